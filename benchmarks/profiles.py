@@ -19,15 +19,15 @@ from threadpoolctl import threadpool_limits
 # The simulated listeners are shared with the tests.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from dulcet.models.calibration import Calibration
+from dulcet.listening.calibration import Calibration
+from dulcet.listening.ranking import rank_voices
+from dulcet.listening.readings import take_readings
 from dulcet.models.profile import TASTE_CUES, Panel
 from dulcet.stream.events import to_json
 from dulcet.stream.files import play_file
+from dulcet.stream.running import RunningScore
 from dulcet.stream.scorer import SAMPLE_FILE, Scorer
 from dulcet.stream.session import FeatureSession
-from dulcet.stream.tally import Tally
-from dulcet.training.ranking import rank_voices
-from dulcet.training.readings import take_readings
 from dulcet.training.tables import read_ratings, read_voices
 from tests import listeners
 
@@ -48,7 +48,7 @@ def cost() -> bool:
     hundred = [replace(profile, name=f"listener {n}", cue_weights=weights) for n in range(100)]
 
     def milliseconds(panel: Panel) -> float:
-        tally, start = Tally(scorer.model, 0), time.process_time()
+        tally, start = RunningScore(scorer.model, 0), time.process_time()
         for _ in range(1000):
             to_json(tally.score(utterance, panel, 0))
         return time.process_time() - start

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dulcet.errors import DulcetError
-    from dulcet.models.calibration import Calibration
+    from dulcet.listening.calibration import Calibration
     from dulcet.models.profile import Profile
     from dulcet.stream.scorer import Scorer
     from dulcet.stream.session import Session
@@ -14,7 +14,7 @@ __all__ = ["Calibration", "DulcetError", "Profile", "Scorer", "Session"]
 
 # Loaded on first use, so that `dulcet --help` does not wait for numba.
 _MODULES = {
-    "Calibration": "dulcet.models.calibration",
+    "Calibration": "dulcet.listening.calibration",
     "DulcetError": "dulcet.errors",
     "Profile": "dulcet.models.profile",
     "Scorer": "dulcet.stream.scorer",

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from dulcet.models.calibration import Calibration
+from dulcet.listening.calibration import Calibration
+from dulcet.listening.readings import take_readings
 from dulcet.models.card import Spread
 from dulcet.models.profile import TASTE_CUES
 from dulcet.training.merit import Judgements, fit_merit
-from dulcet.training.readings import take_readings
 
 # Each voice is heard with this much noise, in SDs of the taste: one answer in five is wrong.
 NOISE = 0.7

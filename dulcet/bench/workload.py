@@ -8,7 +8,7 @@ import soxr
 
 from dulcet.errors import AudioError
 from dulcet.features.extractor import Extractor
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.features.sets import FeaturePlan
 from dulcet.stream.decoding import encode
 from dulcet.stream.files import open_audio
@@ -47,7 +47,7 @@ class Workload:
 
     def __init__(self, files: Sequence[str]) -> None:
         extractor = Extractor(FeaturePlan(()))
-        self.utterances: list[Floats] = []
+        self.utterances: list[Float32s] = []
         remaining = float(_ENOUGH_SECONDS)
         for file in files:
             if remaining <= 0:
@@ -67,7 +67,7 @@ class Workload:
     def conversations(self, streams: int, seconds: float) -> list[Script]:
         """Utterances in random order, one gap apart. All streams run together for `seconds`."""
         random = np.random.default_rng(streams)
-        parts: list[Floats] = []
+        parts: list[Float32s] = []
         starts = [0]
         while starts[-1] < (_VARIETY_SECONDS + _RAMP_SECONDS + seconds) * RATE:
             parts += [self.utterances[random.integers(len(self.utterances))], _gap(random)]
@@ -93,17 +93,17 @@ class Workload:
         return Script(encode(samples, "pcm_s16le"), flushes=ends if flush else ())
 
 
-def _gap(random: np.random.Generator) -> Floats:
+def _gap(random: np.random.Generator) -> Float32s:
     return random.normal(0, _LINE_NOISE_RMS, round(GAP_SECONDS * RATE)).astype(np.float32)
 
 
-def _read_start(file: str, seconds: float) -> Floats:
-    parts: list[Floats] = []
+def _read_start(file: str, seconds: float) -> Float32s:
+    parts: list[Float32s] = []
     with open_audio(file) as audio:
         for block in audio.blocks:
             parts.append(block[:, 0])
             seconds -= len(block) / audio.sample_rate
             if seconds <= 0:
                 break
-    samples: Floats = soxr.resample(np.concatenate(parts), audio.sample_rate, RATE)
+    samples: Float32s = soxr.resample(np.concatenate(parts), audio.sample_rate, RATE)
     return samples

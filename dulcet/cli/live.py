@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from dulcet.cli.printers import Printer, TablePrinter
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.stream.events import Event, Score
 from dulcet.stream.session import Session
 
@@ -28,7 +28,7 @@ class _Status:
         self._level_db: float = _METER_FLOOR_DB
         self._latest: Score | None = None
 
-    def update(self, block: Floats, events: list[Event]) -> None:
+    def update(self, block: Float32s, events: list[Event]) -> None:
         level = 10 * math.log10(float(np.mean(np.square(block))) + 1e-12)
         self._level_db = max(level, self._level_db - _METER_FALL_DB, _METER_FLOOR_DB)
         self._latest = next((e for e in reversed(events) if e.type == "score"), self._latest)
@@ -62,7 +62,7 @@ def _stop_signal() -> Iterator[threading.Event]:
 
 
 def score_live(
-    blocks: Iterable[Floats],
+    blocks: Iterable[Float32s],
     session: Session,
     printer: Printer,
     drops: Callable[[], int] = lambda: 0,

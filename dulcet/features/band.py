@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from dulcet.features.kernels import Doubles, Floats, kernel
+from dulcet.features.kernels import Float32s, Float64s, kernel
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ WIDE = Band(16000, 60, 7000)
 BANDS = {"telephone": TELEPHONE, "wide": WIDE}
 
 
-def butterworth(kind: Literal["low", "high"], order: int, cutoff_hz: float, rate: int) -> Doubles:
+def butterworth(kind: Literal["low", "high"], order: int, cutoff_hz: float, rate: int) -> Float64s:
     """Second-order sections (b0, b1, b2, a1, a2) of an even order, by the bilinear transform."""
     warped = math.tan(math.pi * cutoff_hz / rate)
     numerator = np.array([1, 2, 1]) * warped**2 if kind == "low" else np.array([1, -2, 1])
@@ -41,7 +41,7 @@ def butterworth(kind: Literal["low", "high"], order: int, cutoff_hz: float, rate
 
 
 @cache
-def band_pass(band: Band) -> Doubles:
+def band_pass(band: Band) -> Float64s:
     """Sections that remove everything outside `band`, a DC offset included."""
     return np.vstack(
         [
@@ -54,18 +54,20 @@ def band_pass(band: Band) -> Doubles:
 class Filter:
     """A cascade of second-order sections that keeps its state between calls."""
 
-    def __init__(self, sections: Doubles) -> None:
+    def __init__(self, sections: Float64s) -> None:
         self._sections = sections
         self._state = np.zeros((len(sections), 2))
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Float32s) -> Float32s:
         filtered = np.empty(len(samples), np.float32)
         _run_sections(samples, self._sections, self._state, filtered)
         return filtered
 
 
 @kernel
-def _run_sections(samples: Floats, sections: Doubles, state: Doubles, filtered: Floats) -> None:
+def _run_sections(
+    samples: Float32s, sections: Float64s, state: Float64s, filtered: Float32s
+) -> None:
     for index in range(len(samples)):
         value = np.float64(samples[index])
         for section in range(len(sections)):

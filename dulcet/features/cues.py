@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from dulcet.features.frames import PITCH_REFERENCE_HZ, Contours
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 # The native features that `read_cues` takes, in order.
 SOURCES = (
@@ -42,7 +42,7 @@ class Cues:
     clipped_fraction: float
 
 
-def read_cues(sources: Floats, contours: Contours, clipped_fraction: float) -> Cues:
+def read_cues(sources: Float32s, contours: Contours, clipped_fraction: float) -> Cues:
     """Cues from the values of `SOURCES`."""
     pitch, pitch_range, pace, brightness, pauses = sources.tolist()
     signal_to_noise = max(contours.speech_power / contours.noise_power - 1, 0.01)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dulcet.features import cues, obuchi, smile
 from dulcet.features.frames import FRAME_RATE, FrameAnalyser
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.features.leveller import Leveller
 from dulcet.features.native import NativeFeatures
 from dulcet.features.sets import FeaturePlan, set_names
@@ -20,7 +20,7 @@ MIN_SECONDS = 0.512
 class Measurement:
     """An utterance's features in plan order, with what is needed to decide whether to trust it."""
 
-    features: Floats
+    features: Float32s
     cues: cues.Cues
     voiced_seconds: float
 
@@ -55,7 +55,7 @@ class Extraction:
         # A session that is dropped without being closed must not strand openSMILE's threads.
         self.close = weakref.finalize(self, _close_all, self._streams)
 
-    def push(self, samples: Floats) -> None:
+    def push(self, samples: Float32s) -> None:
         """Take the utterance's next band-limited samples."""
         self._frames.push(samples)
         if not self._extractor.smile_sets:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dulcet.features import pitch, spectrum, voice_quality
 from dulcet.features.band import Band
-from dulcet.features.kernels import Floats, Mask, kernel
+from dulcet.features.kernels import Float32s, Mask, kernel
 
 FRAME_RATE = 100
 DESCRIPTORS = (
@@ -50,15 +50,15 @@ class Contours:
         noise_power: Power of the quietest frames.
     """
 
-    values: Floats
+    values: Float32s
     active: Mask
     voiced: Mask
     vowel: Mask
     speech_power: float
     noise_power: float
 
-    def __getitem__(self, descriptor: str) -> Floats:
-        row: Floats = self.values[ROW[descriptor]]
+    def __getitem__(self, descriptor: str) -> Float32s:
+        row: Float32s = self.values[ROW[descriptor]]
         return row
 
 
@@ -79,7 +79,7 @@ class FrameAnalyser:
         self._products = pitch.new_products(self._hop)
         self._shape = np.zeros(len(self._tables[2]), np.float32)
 
-    def push(self, samples: Floats) -> None:
+    def push(self, samples: Float32s) -> None:
         """Analyse every frame that `samples` completes."""
         end = self._length + len(samples)
         self._samples[self._length : end] = samples
@@ -118,12 +118,12 @@ class FrameAnalyser:
 
 @kernel
 def _analyse(
-    audio: tuple[Floats, Floats, int],
+    audio: tuple[Float32s, Float32s, int],
     first: int,
     stop: int,
     tables: spectrum.Tables,
-    carried: tuple[Floats, Floats],
-    results: tuple[Floats, Floats, Floats],
+    carried: tuple[Float32s, Float32s],
+    results: tuple[Float32s, Float32s, Float32s],
 ) -> None:
     samples, fundamental, hop = audio
     shape, products = carried
@@ -137,13 +137,13 @@ def _analyse(
     voice_quality.measure_frames(samples, fundamental, hop, first, periods, quality)
 
 
-def _speech_and_noise_power(power: Floats) -> tuple[float, float]:
+def _speech_and_noise_power(power: Float32s) -> tuple[float, float]:
     ordered = np.sort(power).astype(np.float64)
     speech = ordered[ordered >= ordered.sum() / len(ordered) * 10 ** (_ACTIVE_DB / 10)]
     return float(speech.sum() / len(speech)), float(ordered[len(ordered) * 3 // 100])
 
 
-def _median(values: Floats) -> float:
+def _median(values: Float32s) -> float:
     """Infinite for no values. Several times quicker than `np.median` on so few."""
     ordered, middle = np.sort(values), len(values) // 2
     return (float(ordered[middle]) + float(ordered[~middle])) / 2 if len(values) else math.inf
@@ -151,8 +151,12 @@ def _median(values: Floats) -> float:
 
 @kernel
 def _assemble(
-    spectral: Floats, quality: Floats, path: Floats, hop: int, levels: tuple[float, float, float]
-) -> tuple[Floats, Mask, Mask]:
+    spectral: Float32s,
+    quality: Float32s,
+    path: Float32s,
+    hop: int,
+    levels: tuple[float, float, float],
+) -> tuple[Float32s, Mask, Mask]:
     speech, noise, typical = levels
     count, columns = spectral.shape
     values = np.zeros((len(DESCRIPTORS), count), np.float32)

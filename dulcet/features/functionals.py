@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dulcet.features.frames import FRAME_RATE
-from dulcet.features.kernels import Floats, Mask, kernel
+from dulcet.features.kernels import Float32s, Mask, kernel
 
 FUNCTIONALS = ("mean", "sd", "trend", "peak_mean", "p10", "median", "p90", "iqr", "range")
 
 _Frames = tuple[NDArray[np.intp], ...]
 
 
-def summarise(values: Floats, masks: tuple[Mask, Mask, Mask], jobs: NDArray[np.int64]) -> Floats:
+def summarise(
+    values: Float32s, masks: tuple[Mask, Mask, Mask], jobs: NDArray[np.int64]
+) -> Float32s:
     """One row of `FUNCTIONALS` per job: (row of `values`, index in `masks`).
 
     `trend` is the least-squares slope per second and `range` is p90 − p10. A contour with no
@@ -31,7 +33,7 @@ def summarise(values: Floats, masks: tuple[Mask, Mask, Mask], jobs: NDArray[np.i
 
 @kernel
 def _summarise_in_time(
-    values: Floats, masked: _Frames, jobs: NDArray[np.int64], contours: Floats, table: Floats
+    values: Float32s, masked: _Frames, jobs: NDArray[np.int64], contours: Float32s, table: Float32s
 ) -> None:
     for job in range(len(jobs)):
         frames, row = masked[jobs[job, 1]], table[job]
@@ -45,7 +47,7 @@ def _summarise_in_time(
 
 @kernel
 def _summarise_sorted(
-    contours: Floats, masked: _Frames, jobs: NDArray[np.int64], table: Floats
+    contours: Float32s, masked: _Frames, jobs: NDArray[np.int64], table: Float32s
 ) -> None:
     for job in range(len(jobs)):
         ordered, row = contours[job, : len(masked[jobs[job, 1]])], table[job]
@@ -57,7 +59,7 @@ def _summarise_sorted(
 
 
 @kernel
-def _moments(contour: Floats, frames: NDArray[np.intp]) -> tuple[float, float, float]:
+def _moments(contour: Float32s, frames: NDArray[np.intp]) -> tuple[float, float, float]:
     mean = middle = 0.0
     for index in range(len(contour)):
         mean += contour[index] / len(contour)
@@ -71,7 +73,7 @@ def _moments(contour: Floats, frames: NDArray[np.intp]) -> tuple[float, float, f
 
 
 @kernel
-def _peak_mean(contour: Floats) -> float:
+def _peak_mean(contour: Float32s) -> float:
     total, count = 0.0, 0
     for index in range(1, len(contour) - 1):
         is_peak = (contour[index] > contour[index - 1]) & (contour[index] >= contour[index + 1])
@@ -81,7 +83,7 @@ def _peak_mean(contour: Floats) -> float:
 
 
 @kernel
-def _quantile(ordered: Floats, share: float) -> float:
+def _quantile(ordered: Float32s, share: float) -> float:
     position = share * (len(ordered) - 1)
     below = int(position)
     above = min(below + 1, len(ordered) - 1)

@@ -12,8 +12,8 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
+Float32s = NDArray[np.float32]
+Float64s = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -52,7 +52,7 @@ event.register("numba:compile", _CompileNotice())
 
 
 @kernel
-def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
+def add_product(total: Float32s, vector: Float32s, matrix: Float32s) -> None:
     """`total += vector @ matrix`. numba's own product would need scipy's BLAS."""
     rows, columns = len(vector), len(total)
     # Four rows a pass quarter the loads and stores of `total`.
@@ -72,7 +72,7 @@ def add_product(total: Floats, vector: Floats, matrix: Floats) -> None:
 
 
 @kernel
-def dot(first: Floats, second: Floats) -> float:
+def dot(first: Float32s, second: Float32s) -> float:
     """The inner product over the length of `first`."""
     total = np.float32(0)
     for index in range(len(first)):

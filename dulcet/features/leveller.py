@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dulcet.features.kernels import Doubles, Floats, kernel
+from dulcet.features.kernels import Float32s, Float64s, kernel
 
 # Speech peaks some 20 dB above this, which still fits in 16 bits.
 _TARGET_RMS = 0.04
@@ -23,7 +23,7 @@ class Leveller:
         self._held = np.empty(0, np.float32)
         self._state = np.zeros(3)
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Float32s) -> Float32s:
         """The levelled samples that are ready, in whole steps of 32 ms."""
         held = np.concatenate([self._held, samples])
         ready = len(held) - len(held) % self._step if len(held) >= self._head else 0
@@ -35,7 +35,7 @@ class Leveller:
 
 
 @kernel
-def _level(samples: Floats, step: int, head: int, state: Doubles) -> None:
+def _level(samples: Float32s, step: int, head: int, state: Float64s) -> None:
     """Scale in place. `state` is (sum of the steps' RMS, sum of its squares, last gain)."""
     for start in range(0, head, step):
         _hear(samples[start : start + step], state)
@@ -52,7 +52,7 @@ def _level(samples: Floats, step: int, head: int, state: Doubles) -> None:
 
 
 @kernel
-def _hear(block: Floats, state: Doubles) -> None:
+def _hear(block: Float32s, state: Float64s) -> None:
     power = 0.0
     for index in range(len(block)):
         power += block[index] ** 2 / len(block)
@@ -61,6 +61,6 @@ def _hear(block: Floats, state: Doubles) -> None:
 
 
 @kernel
-def _gain(state: Doubles) -> float:
+def _gain(state: Float64s) -> float:
     # Weighting each step by its own RMS keeps pauses from dragging the level down.
     return float(_TARGET_RMS * state[0] / max(state[1], 1e-20))

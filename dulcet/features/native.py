@@ -7,7 +7,7 @@ import numpy as np
 from dulcet.features import spectrum
 from dulcet.features.frames import ROW, Contours
 from dulcet.features.functionals import FUNCTIONALS, summarise
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.features.rhythm import MEASURES, measure_rhythm
 
 VERSION = "1"
@@ -48,7 +48,7 @@ class NativeFeatures:
         computed += [[name, functional] for name in needed for functional in FUNCTIONALS]
         self._picks = np.array([computed.index(part) for part in parts], np.intp)
 
-    def __call__(self, contours: Contours) -> Floats:
+    def __call__(self, contours: Contours) -> Float32s:
         values, active, voiced = contours.values, contours.active, contours.voiced
         table = summarise(values, (active, voiced, contours.vowel), self._jobs)
         rhythm = measure_rhythm(values, active, voiced)

@@ -6,7 +6,7 @@ The descriptors are Dulcet's own, and the final sound is found without a speech 
 import numpy as np
 
 from dulcet.features.frames import FRAME_RATE, PITCH_REFERENCE_HZ, Contours
-from dulcet.features.kernels import Doubles, Floats
+from dulcet.features.kernels import Float32s, Float64s
 from dulcet.features.rhythm import syllable_frames, syllable_nuclei
 
 VERSION = "1"
@@ -42,7 +42,7 @@ NAMES = (
 )
 
 
-def obuchi_features(contours: Contours) -> Floats:
+def obuchi_features(contours: Contours) -> Float32s:
     """The values of `NAMES`. Positions run from 0 to 1 over the speech; lengths are seconds."""
     frames = np.flatnonzero(contours.active)
     speech = slice(frames[0], frames[-1] + 1)
@@ -59,13 +59,13 @@ def obuchi_features(contours: Contours) -> Floats:
     return np.concatenate([table.ravel(), lengths], dtype=np.float32)
 
 
-def _extremes(values: Doubles) -> list[Doubles]:
+def _extremes(values: Float64s) -> list[Float64s]:
     high, low, mean = values.max(axis=1), values.min(axis=1), values.mean(axis=1)
     positions = np.array([values.argmax(axis=1), values.argmin(axis=1)]) / values.shape[1]
     return [high, low, high - low, *positions, mean, high - mean, mean - low]
 
 
-def _regressions(values: Doubles) -> list[Doubles]:
+def _regressions(values: Float64s) -> list[Float64s]:
     time = np.linspace(0, 1, values.shape[1])
     columns = []
     for degree in (1, 2):
@@ -77,7 +77,7 @@ def _regressions(values: Doubles) -> list[Doubles]:
     return [*columns, mass @ time / mass.sum(axis=1)]
 
 
-def _segments(contour: Doubles) -> list[float]:
+def _segments(contour: Float64s) -> list[float]:
     """Count and lengths of the stretches that a contour spends at or above its mean."""
     above = contour >= min(contour.mean(), contour.max())
     edges = np.flatnonzero(np.diff(above, prepend=False, append=False))

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from dulcet.features.band import Filter, butterworth
-from dulcet.features.kernels import Doubles, Floats, dot, kernel
+from dulcet.features.kernels import Float32s, Float64s, dot, kernel
 
 FLOOR_HZ, CEILING_HZ = 55, 550
 
@@ -26,7 +26,7 @@ _VOICING_CHANGE_COST = 0.25
 
 
 @cache
-def _fundamental_band(rate: int) -> Doubles:
+def _fundamental_band(rate: int) -> Float64s:
     return np.vstack([butterworth("high", 2, 60, rate), butterworth("low", 2, 400, rate)])
 
 
@@ -40,11 +40,11 @@ class FundamentalRestorer:
     def __init__(self, rate: int) -> None:
         self._filter = Filter(_fundamental_band(rate))
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Float32s) -> Float32s:
         return self._filter(samples + 4 * np.abs(samples))
 
 
-def new_products(hop: int) -> Floats:
+def new_products(hop: int) -> Float32s:
     """Scratch for `extend_paths`: the lagged products of the last few hops."""
     lags = 100 * hop // FLOOR_HZ + 2
     return np.zeros((_WINDOW_HOPS, lags + -lags % 8), np.float32)
@@ -52,7 +52,7 @@ def new_products(hop: int) -> Floats:
 
 @kernel
 def extend_paths(
-    samples: Floats, hop: int, first: int, stop: int, products: Floats, trellis: Floats
+    samples: Float32s, hop: int, first: int, stop: int, products: Float32s, trellis: Float32s
 ) -> None:
     """Add frames `first` to `stop` to the trellis. Frame n starts at sample `n * hop`."""
     correlation = np.empty(products.shape[1], np.float32)
@@ -67,13 +67,13 @@ def extend_paths(
 
 
 @kernel
-def best_state(states: Floats) -> int:
+def best_state(states: Float32s) -> int:
     """The state in which the best path to this frame ends."""
     return int(np.argmax(states[:, _SCORE]))
 
 
 @kernel
-def backtrace(trellis: Floats) -> Floats:
+def backtrace(trellis: Float32s) -> Float32s:
     """Each frame's (period in samples, correlation) on the best path; period 0 if unvoiced."""
     path = np.empty((len(trellis), 2), np.float32)
     state = best_state(trellis[-1])
@@ -93,7 +93,7 @@ def vertex(before: float, peak: float, after: float) -> tuple[float, float]:
 
 
 @kernel
-def _lagged_products(samples: Floats, hop: int, products: Floats) -> None:
+def _lagged_products(samples: Float32s, hop: int, products: Float32s) -> None:
     products[:] = 0
     for start in range(0, hop, 4):
         a, b, c, d = samples[start], samples[start + 1], samples[start + 2], samples[start + 3]
@@ -105,7 +105,7 @@ def _lagged_products(samples: Floats, hop: int, products: Floats) -> None:
 
 
 @kernel
-def _normalise(samples: Floats, window: int, products: Floats, correlation: Floats) -> None:
+def _normalise(samples: Float32s, window: int, products: Float32s, correlation: Float32s) -> None:
     own_energy = energy = dot(samples[:window], samples)
     entering = samples[window:]
     for lag in range(len(correlation)):
@@ -119,7 +119,7 @@ def _normalise(samples: Floats, window: int, products: Floats, correlation: Floa
 
 
 @kernel
-def _pick_peaks(correlation: Floats, rate: int, states: Floats) -> None:
+def _pick_peaks(correlation: Float32s, rate: int, states: Float32s) -> None:
     states[:] = 0
     states[:, _SCORE] = -1e3
     states[0, _SCORE] = _VOICING_THRESHOLD
@@ -142,7 +142,7 @@ def _pick_peaks(correlation: Floats, rate: int, states: Floats) -> None:
 
 
 @kernel
-def _link(earlier: Floats, states: Floats) -> None:
+def _link(earlier: Float32s, states: Float32s) -> None:
     for state in range(STATES):
         best = -np.inf
         for source in range(STATES):

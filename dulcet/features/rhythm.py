@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dulcet.features.frames import FRAME_RATE, ROW
-from dulcet.features.kernels import Doubles, Floats, Mask, kernel
+from dulcet.features.kernels import Float32s, Float64s, Mask, kernel
 
 MEASURES = (
     "syllable_rate",
@@ -31,7 +31,7 @@ _FILLER_CEPSTRAL_CHANGE = 1.5
 
 
 @kernel
-def measure_rhythm(values: Floats, active: Mask, voiced: Mask) -> Doubles:
+def measure_rhythm(values: Float32s, active: Mask, voiced: Mask) -> Float64s:
     """The `MEASURES`. Rates are per second, from the first active frame to the last."""
     frames = np.flatnonzero(active)
     seconds = (frames[-1] - frames[0] + 1) / FRAME_RATE
@@ -56,7 +56,7 @@ def measure_rhythm(values: Floats, active: Mask, voiced: Mask) -> Doubles:
 
 
 @kernel
-def syllable_nuclei(energy: Floats, voiced: Mask) -> NDArray[np.int64]:
+def syllable_nuclei(energy: Float32s, voiced: Mask) -> NDArray[np.int64]:
     """The frame of each syllable's peak."""
     nuclei = np.empty(len(energy), np.int64)
     count, extreme, peak, rising = 0, -np.inf, 0, True
@@ -77,7 +77,7 @@ def syllable_nuclei(energy: Floats, voiced: Mask) -> NDArray[np.int64]:
 
 
 @kernel
-def syllable_frames(energy: Floats, active: Mask, nuclei: NDArray[np.int64]) -> Doubles:
+def syllable_frames(energy: Float32s, active: Mask, nuclei: NDArray[np.int64]) -> Float64s:
     """Each syllable's active frames. Syllables meet at the energy minimum between nuclei."""
     lengths = np.empty(len(nuclei))
     start = 0
@@ -91,7 +91,7 @@ def syllable_frames(energy: Floats, active: Mask, nuclei: NDArray[np.int64]) -> 
 
 
 @kernel
-def final_lengthening(energy: Floats, active: Mask, nuclei: NDArray[np.int64]) -> float:
+def final_lengthening(energy: Float32s, active: Mask, nuclei: NDArray[np.int64]) -> float:
     """The last syllable's length over the mean length of the others."""
     if len(nuclei) < 2:
         return 1.0
@@ -110,7 +110,7 @@ def _pairwise_variability(nuclei: NDArray[np.int64]) -> float:
 
 
 @kernel
-def _filled_pauses(pitch: Floats, cepstral_change: Floats, voiced: Mask) -> int:
+def _filled_pauses(pitch: Float32s, cepstral_change: Float32s, voiced: Mask) -> int:
     count = length = 0
     for frame in range(len(voiced)):
         steady = voiced[frame] and cepstral_change[frame] < _FILLER_CEPSTRAL_CHANGE

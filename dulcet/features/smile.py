@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from dulcet.errors import ModelError
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 VERSIONS = {"egemaps": "eGeMAPSv02", "compare": "ComParE_2016"}
 _CONFIGS = {"egemaps": "egemaps/v02/eGeMAPSv02.conf", "compare": "compare/ComParE_2016.conf"}
@@ -87,7 +87,7 @@ def feature_names(feature_set: str) -> tuple[str, ...]:
     return names
 
 
-def to_pcm(samples: Floats) -> bytes:
+def to_pcm(samples: Float32s) -> bytes:
     """16-bit samples. openSMILE's own cast would wrap +1.0 round to −32768."""
     return np.clip(samples * 32768, -32768, 32767).astype(np.int16).tobytes()
 
@@ -97,7 +97,7 @@ class SmileStream:
 
     def __init__(self, feature_set: str, sample_rate: int) -> None:
         self._instance = _new_instance(feature_set, sample_rate)
-        self._rows: list[Floats] = []
+        self._rows: list[Float32s] = []
         self._instance.external_sink_set_callback(_SINK, lambda row: self._rows.append(row.copy()))
         self._ended = False
         self._ran: Future[None] = Future()
@@ -118,7 +118,7 @@ class SmileStream:
             self._ended = True
             self._instance.external_audio_source_set_eoi(_SOURCE)
 
-    def result(self) -> Floats:
+    def result(self) -> Float32s:
         """End the audio and wait for the functionals, which need at least 60 ms of it."""
         self.end()
         self._ran.result()

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from dulcet.features.band import Band
-from dulcet.features.kernels import Floats, add_product, dot, kernel
+from dulcet.features.kernels import Float32s, add_product, dot, kernel
 
 CEPSTRA = 10
 COLUMNS = (
@@ -44,7 +44,7 @@ _BIN_HZ = 31.25
 _MASKING_FLOOR = 1e-3
 _TINY = 1e-20
 
-Tables = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
+Tables = tuple[Float32s, Float32s, Float32s, Float32s, Float32s, Float32s]
 
 
 @cache
@@ -85,7 +85,13 @@ def tables(band: Band) -> Tables:
 
 @kernel
 def describe_frames(
-    samples: Floats, hop: int, first: int, stop: int, tables: Tables, shape: Floats, rows: Floats
+    samples: Float32s,
+    hop: int,
+    first: int,
+    stop: int,
+    tables: Tables,
+    shape: Float32s,
+    rows: Float32s,
 ) -> None:
     """Fill `rows[first:stop]`. Frame n is centred on sample `(n + 2) * hop`.
 
@@ -127,7 +133,7 @@ def describe_frames(
 
 
 @kernel
-def _crossings(span: Floats) -> int:
+def _crossings(span: Float32s) -> int:
     later = span[1:]
     count = 0
     for index in range(len(later)):
@@ -136,7 +142,7 @@ def _crossings(span: Floats) -> int:
 
 
 @kernel
-def _flux(share: Floats, shape: Floats) -> float:
+def _flux(share: Float32s, shape: Float32s) -> float:
     """Euclidean distance between successive magnitude spectra of unit length."""
     distance = np.float32(0)
     for index in range(len(share)):
@@ -147,7 +153,7 @@ def _flux(share: Floats, shape: Floats) -> float:
 
 
 @kernel
-def _describe_distribution(share: Floats, hertz: Floats, row: Floats) -> None:
+def _describe_distribution(share: Float32s, hertz: Float32s, row: Float32s) -> None:
     """Moments, quantiles and entropy of the spectrum, read as a probability distribution."""
     centroid = np.float32(dot(share, hertz))
     second = third = fourth = np.float32(0)
@@ -181,7 +187,7 @@ def _describe_distribution(share: Floats, hertz: Floats, row: Floats) -> None:
 
 @kernel
 def _describe_bands(
-    share: Floats, filters: Floats, per_band: Floats, decibels: Floats, row: Floats
+    share: Float32s, filters: Float32s, per_band: Float32s, decibels: Float32s, row: Float32s
 ) -> None:
     """Loudness, sharpness, slope and band shares. Leaves the mel spectrum in `decibels`."""
     floor = np.float32(_MASKING_FLOOR / len(share))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dulcet.features.kernels import Floats, dot, kernel
+from dulcet.features.kernels import Float32s, dot, kernel
 from dulcet.features.pitch import vertex
 
 COLUMNS = ("period", "harmonicity", "jitter", "shimmer")
@@ -20,7 +20,12 @@ _SEARCH = 0.08
 
 @kernel
 def measure_frames(
-    samples: Floats, fundamental: Floats, hop: int, first: int, periods: Floats, rows: Floats
+    samples: Float32s,
+    fundamental: Float32s,
+    hop: int,
+    first: int,
+    periods: Float32s,
+    rows: Float32s,
 ) -> None:
     """Measure the frames from `first` on, except those already measured at that period."""
     delayed = np.empty(3 * hop, np.float32)
@@ -36,7 +41,7 @@ def measure_frames(
 
 
 @kernel
-def _harmonicity(samples: Floats, period: float, delayed: Floats) -> float:
+def _harmonicity(samples: Float32s, period: float, delayed: Float32s) -> float:
     """Harmonics-to-noise ratio in dB, from the correlation with one period later."""
     whole = int(period)
     taps = _FRACTIONAL_DELAYS[round((period - whole) * _PHASES)]
@@ -52,7 +57,7 @@ def _harmonicity(samples: Floats, period: float, delayed: Floats) -> float:
 
 
 @kernel
-def _perturbation(samples: Floats, start: int, period: float) -> tuple[float, float]:
+def _perturbation(samples: Float32s, start: int, period: float) -> tuple[float, float]:
     """Relative period change, and level change in dB, around the frame's second cycle."""
     length = round(period)
     reach = max(2, int(_SEARCH * period))
@@ -72,7 +77,7 @@ def _perturbation(samples: Floats, start: int, period: float) -> tuple[float, fl
 
 
 @kernel
-def _best_lag(samples: Floats, cycle: Floats, cut: int, expected: int, reach: int) -> float:
+def _best_lag(samples: Float32s, cycle: Float32s, cut: int, expected: int, reach: int) -> float:
     """The lag near `expected` at which the waveform best matches `cycle`."""
     best, best_lag = -np.inf, float(expected)
     before = middle = np.inf

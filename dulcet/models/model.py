@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from dulcet.errors import ChanceModelWarning, ModelError
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.models.card import CARD_FILE, NETWORK_FILE, Card
 
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
@@ -50,7 +50,7 @@ class Model:
                 stacklevel=2,
             )
 
-    def predict(self, features: Floats) -> tuple[Floats, Floats]:
+    def predict(self, features: Float32s) -> tuple[Float32s, Float32s]:
         """Likability and merit for each row of `features`."""
         likability, merit = self._network.run(["likability", "merit"], {"features": features})
         return likability[:, 0], merit

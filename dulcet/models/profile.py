@@ -9,7 +9,7 @@ import numpy as np
 
 from dulcet.errors import ProfileError
 from dulcet.features.cues import Cues
-from dulcet.features.kernels import Doubles
+from dulcet.features.kernels import Float64s
 from dulcet.models.card import Card
 from dulcet.models.stored import read_versioned, write_json
 
@@ -27,7 +27,7 @@ def taste_cues(cues: Cues) -> tuple[float, ...]:
     return pitch, cues.pitch_range_st, cues.syllables_per_s, brightness
 
 
-def voice_vector(card: Card, merit: Iterable[float], cues: Cues) -> Doubles:
+def voice_vector(card: Card, merit: Iterable[float], cues: Cues) -> Float64s:
     """What a listener's weights apply to: merit, then the taste cues in reference SDs."""
     spreads = (card.reference.cues[name] for name in TASTE_CUES)
     standard = [(v - s.mean) / s.sd for v, s in zip(taste_cues(cues), spreads, strict=True)]
@@ -122,7 +122,7 @@ class Panel:
         if not (np.abs(self._weights) < 1e6).all():
             raise ProfileError("a profile's weights must be finite and below a million")
 
-    def judge(self, voice: Doubles) -> tuple[float, dict[str, float]]:
+    def judge(self, voice: Float64s) -> tuple[float, dict[str, float]]:
         """The consensus attractiveness of a `voice_vector`, and each listener's."""
         consensus, *others = (self._weights @ voice).round(5).tolist()
         return consensus, dict(zip(self._names, others, strict=True))

@@ -1,12 +1,12 @@
 """Reading and writing the JSON files that carry a format version."""
 
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from dulcet.atomic import replacing
 from dulcet.errors import DulcetError
 
 MAX_BYTES = 16 * 2**20
@@ -39,11 +39,5 @@ def read_versioned(
 
 def write_json(path: Path, value: object) -> None:
     """Write `value` as indented JSON, so that `path` is either whole or as it was."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
+    with replacing(path) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -9,9 +9,9 @@ import msgspec
 
 from dulcet.monitor.rules import LINE_CUES, LineWatch, Reading, VoiceWatch
 from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale, Standing
+from dulcet.protocols.plain import PlainAdapter
+from dulcet.server.observer import StreamInfo
 from dulcet.stream.events import Score, Skipped
-from dulcet.stream.server.observer import StreamInfo
-from dulcet.stream.wire.plain import PlainAdapter
 
 _TRACE_POINTS = 40
 EARLIER_READINGS = 200

@@ -151,7 +151,7 @@ class Feed:
             self._views.pop(stream, None)
         for worker, peer in list(self._peers.items()):
             if now - peer.heard_at > SILENCE_SECONDS:
-                self._mourn(self._peers.pop(worker))
+                self._report_lost_streams(self._peers.pop(worker))
         is_due = now - self._sent_at >= HEARTBEAT_SECONDS or self._owes_whole
         if self.send is not None and (changed or self._events or is_due):
             self._sent_at = now
@@ -199,7 +199,7 @@ class Feed:
             for subscription in self.subscriptions:
                 subscription.put(events)
 
-    def _mourn(self, peer: _Peer) -> None:
+    def _report_lost_streams(self, peer: _Peer) -> None:
         """Tell subscribers not to wait for these streams' summaries."""
         lost = Error(code="stream_lost", message="the worker that had this stream has gone silent")
         self._deliver([to_json(lost, stream=c.stream, speaker=c.speaker) for c in peer.running()])

@@ -10,16 +10,16 @@ from dulcet.errors import DulcetError
 from dulcet.monitor.history.errors import OutageError
 from dulcet.monitor.scaling.replicas import relaying
 from dulcet.monitor.server import MonitoredServer
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.settings import MonitorSettings
+from dulcet.protocols.adapter import Credentials
+from dulcet.server.runner import listen
 from dulcet.stream.scorer import Scorer
-from dulcet.stream.server.runner import listen
-from dulcet.stream.wire.adapter import Credentials
 
 _log = logging.getLogger(__name__)
 
 
 class _LoneServer(MonitoredServer):
-    def __init__(self, settings: Settings, scorer: Scorer, credentials: Credentials) -> None:
+    def __init__(self, settings: MonitorSettings, scorer: Scorer, credentials: Credentials) -> None:
         super().__init__(settings, scorer, credentials)
         self._database = settings.database
 
@@ -29,7 +29,7 @@ class _LoneServer(MonitoredServer):
 
 
 def serve(
-    settings: Settings, host: str, port: int, workers: int, announce: Callable[[str], None]
+    settings: MonitorSettings, host: str, port: int, workers: int, announce: Callable[[str], None]
 ) -> None:
     """Serve until a signal. `announce` is given the dashboard's URL. Raises `DulcetError`."""
     if workers > 1 and not hasattr(socket, "send_fds"):
@@ -55,7 +55,7 @@ def serve(
             Supervisor(settings, listener, workers).run()
 
 
-def _check_tls(settings: Settings) -> None:
+def _check_tls(settings: MonitorSettings) -> None:
     if settings.tls_certificate is None:
         return
 
@@ -72,7 +72,7 @@ def _check_tls(settings: Settings) -> None:
         ) from error
 
 
-def _check_database(settings: Settings) -> None:
+def _check_database(settings: MonitorSettings) -> None:
     from dulcet.monitor.history.store import Store
 
     try:

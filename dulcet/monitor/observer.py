@@ -11,8 +11,8 @@ from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.rules import VoiceWatch
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.webhook import Webhook
+from dulcet.server.observer import Observer, StreamInfo
 from dulcet.stream.events import Event, Score, Skipped, SpeechStart, to_json
-from dulcet.stream.server.observer import Observer, StreamInfo
 
 # A call stays on the dashboard this long after its end, so that its last score is seen.
 _LINGER_SECONDS = 8

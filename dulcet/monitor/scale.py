@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dulcet.stream.tally import noise_variance
+from dulcet.stream.running import noise_variance
 
 if TYPE_CHECKING:
     from dulcet.models.card import Card

@@ -11,16 +11,16 @@ from dulcet.monitor.history.recorder import Recorder
 from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.observer import Monitor
 from dulcet.monitor.scale import Scale
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.settings import MonitorSettings
 from dulcet.monitor.web.access import Access
 from dulcet.monitor.web.app import make_app, page_routes
 from dulcet.monitor.web.history import HistoryPages
 from dulcet.monitor.web.sockets import Subscribers
 from dulcet.monitor.webhook import Webhook
+from dulcet.protocols.adapter import Credentials
+from dulcet.server.runner import StreamServer
+from dulcet.server.service import StreamService
 from dulcet.stream.scorer import Scorer
-from dulcet.stream.server.runner import StreamServer
-from dulcet.stream.server.service import StreamService
-from dulcet.stream.wire.adapter import Credentials
 
 TICK_SECONDS = 0.1
 
@@ -41,7 +41,7 @@ class MonitoredServer(StreamServer):
     """
 
     def __init__(
-        self, settings: Settings, scorer: Scorer, credentials: Credentials, replica: str = ""
+        self, settings: MonitorSettings, scorer: Scorer, credentials: Credentials, replica: str = ""
     ) -> None:
         scale, origins = Scale.of(scorer.card), settings.allowed_origins
         self.feed = Feed(replica)

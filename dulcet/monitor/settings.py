@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from dulcet.stream.server.limits import Limits
+from dulcet.server.limits import Limits
 
 
 @dataclass(frozen=True)
-class Settings:
+class MonitorSettings:
     """The options of `dulcet serve`. Tokens are read from the environment instead.
 
     Attributes:

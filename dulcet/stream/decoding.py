@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dulcet.errors import AudioError
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 SAMPLE_BYTES = {"pcm_s16le": 2, "pcm_f32le": 4, "mulaw": 1, "alaw": 1}
 MIN_RATE, MAX_RATE = 8000, 384_000
@@ -25,7 +25,7 @@ _CONTAINERS = {
 _HEADER_BYTES = 12
 
 
-def _g711_tables() -> dict[str, Floats]:
+def _g711_tables() -> dict[str, Float32s]:
     """The sample that each byte stands for under ITU-T G.711."""
     code = np.arange(256) ^ 0xFF
     magnitude = ((2 * (code & 15) + 33 << (code >> 4 & 7)) - 33) * 4
@@ -40,7 +40,7 @@ def _g711_tables() -> dict[str, Floats]:
 G711 = _g711_tables()
 
 
-def encode(samples: Floats, encoding: str) -> bytes:
+def encode(samples: Float32s, encoding: str) -> bytes:
     """Float samples as bytes in one of `SAMPLE_BYTES`, for clients and simulated lines."""
     if encoding == "pcm_f32le":
         return samples.astype("<f4").tobytes()
@@ -67,7 +67,7 @@ class Decoder:
         self._stride = SAMPLE_BYTES[encoding] * channels
         self._partial = self._header = b""
 
-    def __call__(self, chunk: bytes | bytearray | memoryview | ArrayLike) -> Floats:
+    def __call__(self, chunk: bytes | bytearray | memoryview | ArrayLike) -> Float32s:
         """Decode bytes cut anywhere, or an int16 or float array. Raises `AudioError`."""
         if isinstance(chunk, bytes | bytearray | memoryview) and memoryview(chunk).itemsize == 1:
             return self._from_bytes(bytes(chunk))
@@ -77,7 +77,7 @@ class Decoder:
             raise AudioError(f"expected shape (samples, {self._channels}), not {samples.shape}")
         return self._from_array(samples)
 
-    def _from_bytes(self, chunk: bytes) -> Floats:
+    def _from_bytes(self, chunk: bytes) -> Float32s:
         if len(self._header) < _HEADER_BYTES:
             self._header += chunk[: _HEADER_BYTES - len(self._header)]
             _refuse_container(self._header)
@@ -89,7 +89,7 @@ class Decoder:
             return samples.reshape(-1, self._channels)
         return self._from_array(np.frombuffer(chunk, "<i2" if "s16" in self._encoding else "<f4"))
 
-    def _from_array(self, samples: np.ndarray) -> Floats:
+    def _from_array(self, samples: np.ndarray) -> Float32s:
         if samples.dtype == np.int16:
             samples = samples * np.float32(1 / 32768)
         elif samples.dtype.kind != "f":

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from dulcet.features.cues import Cues
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 SkipReason = Literal["too_short", "too_noisy", "too_quiet", "clipped", "unvoiced", "not_speech"]
 
@@ -104,7 +104,7 @@ class Utterance:
     start: float
     end: float
     speech_seconds: float
-    features: Floats = field(repr=False)
+    features: Float32s = field(repr=False)
     cues: Cues
 
 

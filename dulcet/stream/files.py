@@ -13,7 +13,7 @@ import av
 import numpy as np
 
 from dulcet.errors import AudioError
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".webm"}
@@ -35,12 +35,12 @@ class Audio:
 
     sample_rate: int
     channels: int
-    blocks: Iterator[Floats]
+    blocks: Iterator[Float32s]
 
 
 class _Consumer(Protocol[_Reported]):
     def begin(self) -> list[_Reported]: ...
-    def feed(self, audio: Floats) -> list[_Reported]: ...
+    def feed(self, audio: Float32s) -> list[_Reported]: ...
     def finish(self) -> list[_Reported]: ...
     def close(self) -> None: ...
 
@@ -73,13 +73,13 @@ def open_audio(path: str | Path) -> Iterator[Audio]:
 
 def _blocks(
     container: av.container.InputContainer, stream: av.AudioStream, seconds: float
-) -> Iterator[Floats]:
+) -> Iterator[Float32s]:
     rate, channels = stream.rate, stream.channels
     to_float = av.AudioResampler(format="flt", frame_size=round(seconds * rate))
 
-    def convert(frame: av.AudioFrame | None) -> Iterator[Floats]:
+    def convert(frame: av.AudioFrame | None) -> Iterator[Float32s]:
         for block in to_float.resample(frame):
-            yield cast(Floats, block.to_ndarray()).reshape(-1, channels)
+            yield cast(Float32s, block.to_ndarray()).reshape(-1, channels)
 
     decoded = False
     for frame in container.decode(stream):
@@ -93,13 +93,13 @@ def _blocks(
     yield from convert(None)
 
 
-def read_audio(path: str | Path) -> tuple[Floats, int]:
+def read_audio(path: str | Path) -> tuple[Float32s, int]:
     """A whole file in memory, of shape (samples, channels), and its rate."""
     with open_audio(path) as audio:
         return np.concatenate(list(audio.blocks)), audio.sample_rate
 
 
-def in_real_time(samples: Floats, sample_rate: int) -> Iterator[Floats]:
+def in_real_time(samples: Float32s, sample_rate: int) -> Iterator[Float32s]:
     """Blocks of 20 ms, each when a microphone would have delivered it."""
     block, started = sample_rate // 50, time.monotonic()
     for start in range(0, len(samples), block):

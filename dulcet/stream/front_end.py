@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 
 from dulcet.features.band import Band, Filter, band_pass, butterworth
-from dulcet.features.kernels import Doubles, Floats, dot, kernel
+from dulcet.features.kernels import Float32s, Float64s, dot, kernel
 from dulcet.stream.vad import BLOCK_SECONDS
 
 # G.711's largest value is 0.98 of full scale.
@@ -33,7 +33,7 @@ class FrontEnd:
         self._received = 0
         self._clipped: Counter[int] = Counter()
 
-    def __call__(self, samples: Floats, *, drain: bool = False) -> tuple[Floats, Floats]:
+    def __call__(self, samples: Float32s, *, drain: bool = False) -> tuple[Float32s, Float32s]:
         """The blocks that `samples` completes, one a row: in band, and for the speech detector.
 
         `drain` empties the resampler.
@@ -64,7 +64,7 @@ class FrontEnd:
 
 
 @kernel
-def _reaches_full_scale(samples: Floats) -> bool:
+def _reaches_full_scale(samples: Float32s) -> bool:
     found = False
     for index in range(len(samples)):
         found |= abs(samples[index]) >= _FULL_SCALE
@@ -72,7 +72,7 @@ def _reaches_full_scale(samples: Floats) -> bool:
 
 
 @kernel
-def _follow_peak(blocks: Floats, peak_rms: Doubles) -> None:
+def _follow_peak(blocks: Float32s, peak_rms: Float64s) -> None:
     for block in blocks:
         peak_rms[0] = max(
             np.sqrt(dot(block, block) / len(block)),

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from dulcet.errors import DeviceError
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 
 _BLOCK_SECONDS = 0.02
 _QUEUE_SECONDS = 5
@@ -89,7 +89,7 @@ class Microphone:
         self.sample_rate = round(self._device["default_samplerate"])
         self.channels = channels
         self.drops = 0
-        self._blocks: queue.Queue[Floats] = queue.Queue(round(_QUEUE_SECONDS / _BLOCK_SECONDS))
+        self._blocks: queue.Queue[Float32s] = queue.Queue(round(_QUEUE_SECONDS / _BLOCK_SECONDS))
 
     def __enter__(self) -> Self:
         try:
@@ -116,7 +116,7 @@ class Microphone:
         else:
             self._unmute()
 
-    def read(self) -> Floats:
+    def read(self) -> Float32s:
         """The next block, of shape (samples, channels). Raises `DeviceError` if none comes."""
         try:
             return self._blocks.get(timeout=_WATCHDOG_SECONDS)
@@ -125,7 +125,7 @@ class Microphone:
                 f"{self.name}: no audio for {_WATCHDOG_SECONDS} s: was it unplugged?"
             ) from None
 
-    def _copy(self, block: Floats, _frames: int, _time: object, status: Any) -> None:
+    def _copy(self, block: Float32s, _frames: int, _time: object, status: Any) -> None:
         self.drops += status.input_overflow
         try:
             self._blocks.put_nowait(block.copy())

@@ -14,7 +14,7 @@ from dulcet.models.profile import Panel, Profile
 from dulcet.stream.decoding import Decoder
 from dulcet.stream.defaults import END_SILENCE_MS
 from dulcet.stream.events import Event, Ready, Utterance
-from dulcet.stream.tally import Tally
+from dulcet.stream.running import RunningScore
 from dulcet.stream.track import Track, TrackEvent
 
 MIN_END_SILENCE_MS, MAX_END_SILENCE_MS = 100, 5000
@@ -166,7 +166,9 @@ class Session(_SessionBase[Event]):
             end_silence_ms=end_silence_ms,
         )
         self._model, self._panel = model, panel
-        self._tallies = {track.channel: Tally(model, track.channel) for track in self._tracks}
+        self._tallies = {
+            track.channel: RunningScore(model, track.channel) for track in self._tracks
+        }
 
     def begin(self) -> list[Event]:
         """The `Ready` event, which states the model and the format as understood."""

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from dulcet.features.extractor import Extraction, Extractor, Measurement
-from dulcet.features.kernels import Floats
+from dulcet.features.kernels import Float32s
 from dulcet.stream import gates
 from dulcet.stream.events import Skipped, SpeechStart, Utterance
 from dulcet.stream.front_end import FrontEnd
@@ -33,13 +33,13 @@ class Track:
         self._segmenter = Segmenter(end_silence_seconds)
         self._gate = gates.Gate()
         # The latest blocks that no extractor has had, each with its clipped share.
-        self._waiting: deque[tuple[Floats, float]] = deque()
+        self._waiting: deque[tuple[Float32s, float]] = deque()
         self._extraction: Extraction | None = None
         self._clipped_sum = 0.0
         self._measurement: Measurement | None = None
         self.skipped_seconds = 0.0
 
-    def feed(self, samples: Floats, *, flush: bool = False) -> list[TrackEvent]:
+    def feed(self, samples: Float32s, *, flush: bool = False) -> list[TrackEvent]:
         """Take contiguous samples. With `flush`, any open utterance then ends."""
         blocks, for_detector = self._front_end(samples, drain=flush)
         segmenter = self._segmenter

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dulcet.features.kernels import Floats, add_product, kernel
+from dulcet.features.kernels import Float32s, add_product, kernel
 
 BLOCK_SECONDS = 0.032
 SILERO_FOLDER = Path(__file__).parent / "silero"
 _UNITS = 128
 
 # A layer is a matrix whose last row is its bias.
-_Weights = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats, Floats]
+_Weights = tuple[Float32s, Float32s, Float32s, Float32s, Float32s, Float32s, Float32s, Float32s]
 
 
 @cache
@@ -25,10 +25,10 @@ def _weights(sample_rate: int) -> _Weights:
         prefix = f"{sample_rate // 1000}k."
         tensors = {n.removeprefix(prefix): archive[n] for n in archive if n.startswith(prefix)}
 
-    def layer(matrix: Floats, bias: Floats) -> Floats:
+    def layer(matrix: Float32s, bias: Float32s) -> Float32s:
         return np.ascontiguousarray(np.vstack([matrix, bias]))
 
-    def convolution(index: int) -> Floats:
+    def convolution(index: int) -> Float32s:
         name = f"encoder.{index}.reparam_conv"
         return layer(np.vstack(tensors[f"{name}.weight"].T), tensors[f"{name}.bias"])
 
@@ -55,13 +55,13 @@ class SpeechDetector:
         self._window = np.zeros(self.block * 5 // 4, np.float32)
         self._memory = np.zeros((2, _UNITS), np.float32)
 
-    def __call__(self, blocks: Floats) -> Floats:
+    def __call__(self, blocks: Float32s) -> Float32s:
         """The probability of speech in each row of `blocks`."""
         return _detect(blocks, self._weights, self._window, self._memory)
 
 
 @kernel
-def _detect(blocks: Floats, weights: _Weights, window: Floats, memory: Floats) -> Floats:
+def _detect(blocks: Float32s, weights: _Weights, window: Float32s, memory: Float32s) -> Float32s:
     cosines, sines, first, second, third, fourth, recurrent, output = weights
     size, bins = blocks.shape[1], cosines.shape[1]
     edge = size // 8
@@ -101,7 +101,7 @@ def _detect(blocks: Floats, weights: _Weights, window: Floats, memory: Floats) -
 
 @kernel
 def _magnitudes(
-    frame: Floats, cosines: Floats, sines: Floats, scratch: Floats, out: Floats
+    frame: Float32s, cosines: Float32s, sines: Float32s, scratch: Float32s, out: Float32s
 ) -> None:
     half, bins = cosines.shape
     even, odd, imaginary, real = scratch[0, :half], scratch[1, :half], scratch[2], out[:bins]
@@ -117,7 +117,7 @@ def _magnitudes(
 
 
 @kernel
-def _layer(inputs: Floats, layer: Floats, used: np.ndarray, out: Floats) -> None:
+def _layer(inputs: Float32s, layer: Float32s, used: np.ndarray, out: Float32s) -> None:
     """An affine layer that skips zero inputs, which after a ReLU are most of them."""
     rows, columns = layer.shape[0] - 1, layer.shape[1]
     count = 0
@@ -144,14 +144,14 @@ def _layer(inputs: Floats, layer: Floats, used: np.ndarray, out: Floats) -> None
 
 
 @kernel
-def _relu_layer(inputs: Floats, layer: Floats, used: np.ndarray, out: Floats) -> None:
+def _relu_layer(inputs: Float32s, layer: Float32s, used: np.ndarray, out: Float32s) -> None:
     _layer(inputs, layer, used, out)
     for column in range(layer.shape[1]):
         out[column] = max(out[column], np.float32(0))
 
 
 @kernel
-def _remember(gates: Floats, memory: Floats) -> None:
+def _remember(gates: Float32s, memory: Float32s) -> None:
     """One LSTM step. `memory` holds the hidden state and the cell."""
     one, two = np.float32(1), np.float32(2)
     for unit in range(_UNITS):

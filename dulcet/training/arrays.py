@@ -3,37 +3,39 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Float64s = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 MIN_CORRELATED = 3
 
 
-def ratio(numerator: Floats, denominator: Floats | Indices, otherwise: float = np.nan) -> Floats:
+def ratio(
+    numerator: Float64s, denominator: Float64s | Indices, otherwise: float = np.nan
+) -> Float64s:
     """Divide, giving `otherwise` where the denominator is not positive."""
     result = np.full(np.shape(numerator), otherwise, dtype=np.float64)
     np.divide(numerator, denominator, out=result, where=denominator > 0)
     return result
 
 
-def sum_by(group: Indices, values: Floats, size: int) -> Floats:
+def sum_by(group: Indices, values: Float64s, size: int) -> Float64s:
     """The sum of the values in each of `size` groups."""
     return np.bincount(group, values, size).astype(np.float64, copy=False)
 
 
-def mean_by(group: Indices, values: Floats, size: int) -> Floats:
+def mean_by(group: Indices, values: Float64s, size: int) -> Float64s:
     """The mean of each group; NaN for an empty one."""
     return ratio(sum_by(group, values, size), np.bincount(group, minlength=size))
 
 
-def deviations_by(group: Indices, values: Floats, size: int) -> Floats:
+def deviations_by(group: Indices, values: Float64s, size: int) -> Float64s:
     """Each value minus its group's mean. A constant group gives exact zeros."""
     deviations = values - mean_by(group, values, size)[group]
     return np.where(np.abs(deviations) > 1e-12 * np.abs(values), deviations, 0.0)
 
 
-def correlation_by(group: Indices, first: Floats, second: Floats, size: int) -> Floats:
+def correlation_by(group: Indices, first: Float64s, second: Float64s, size: int) -> Float64s:
     """Pearson's correlation in each group, over known values; NaN where it is undefined."""
     known = np.isfinite(first) & np.isfinite(second)
     group = group[known]

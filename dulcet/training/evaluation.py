@@ -14,13 +14,13 @@ from dulcet.models.model import Model
 from dulcet.stream.events import Score
 from dulcet.stream.scorer import Scorer
 from dulcet.training.analysis import Reliability
-from dulcet.training.arrays import Floats, Indices
+from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.extraction import report_unscorable, voice_channel
 from dulcet.training.figures import Accuracy, Grouping, PairAccuracy, groupings
+from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Rows
-from dulcet.training.fitting.opinions import Labelling
 from dulcet.training.fitting.sources import Tables, measured_voices, table_rows
-from dulcet.training.heard import Heard
+from dulcet.training.fitting.targets import Labelling
 from dulcet.training.merit import Judgements
 from dulcet.training.parallel import run_all
 from dulcet.training.tables import FeatureTable, Voices
@@ -89,11 +89,11 @@ def evaluate(model: str | Path, tables: Tables, labelling: Labelling | None = No
         consensus_pairs=PairAccuracy.of(judged, consensus, ids, speakers),
         reliability=opinions.reliability(),
         groups=groupings(voices.groups, ids, speakers, labels, scores),
-        heard=_overlap(loaded, Heard.of(voices, ids)),
+        heard=_overlap(loaded, Fingerprints.of(voices, ids)),
     )
 
 
-def _score_audio(scorer: Scorer, voices: Voices, judged: set[str]) -> tuple[list[str], Floats]:
+def _score_audio(scorer: Scorer, voices: Voices, judged: set[str]) -> tuple[list[str], Float64s]:
     """The voices that could be scored, and each one's likability and merits."""
     recordings = [each for each in voices.recordings if each.voice in judged]
     found = run_all("Scoring", [partial(_scores, scorer, each.file) for each in recordings])
@@ -113,7 +113,7 @@ def _scores(scorer: Scorer, file: Path) -> list[Score]:
     return [score for score in scores if score.channel == channel]
 
 
-def _score_table(model: Model, table: FeatureTable, judged: set[str]) -> tuple[list[str], Floats]:
+def _score_table(model: Model, table: FeatureTable, judged: set[str]) -> tuple[list[str], Float64s]:
     if table.band not in (None, model.card.plan.band):
         raise TableError("the features were measured in another band than the model hears")
     ids = measured_voices(table, judged)
@@ -121,7 +121,7 @@ def _score_table(model: Model, table: FeatureTable, judged: set[str]) -> tuple[l
     return ids, rows.means(np.column_stack(model.predict(rows.features)), len(ids))
 
 
-def _accuracy(labels: Floats, scores: Floats, speakers: Indices) -> Accuracy | None:
+def _accuracy(labels: Float64s, scores: Float64s, speakers: Indices) -> Accuracy | None:
     known = np.isfinite(labels)
     if not known.any():
         return None
@@ -130,7 +130,7 @@ def _accuracy(labels: Floats, scores: Floats, speakers: Indices) -> Accuracy | N
     return Accuracy.measure(labels, shifted, speakers, cross_validated=False)
 
 
-def _margins(card: Card, judged: Judgements, merits: Floats) -> tuple[Floats, Floats]:
+def _margins(card: Card, judged: Judgements, merits: Float64s) -> tuple[Float64s, Float64s]:
     """For each pair, by its listener's direction if the card has one, and by the consensus."""
     pairs = judged.pairs
     known = [card.listeners.get(listener, card.consensus) for listener in judged.listeners]
@@ -139,8 +139,8 @@ def _margins(card: Card, judged: Judgements, merits: Floats) -> tuple[Floats, Fl
     return np.vecdot(differences, directions), differences @ card.consensus
 
 
-def _overlap(model: Model, tested: Heard) -> Overlap | None:
-    heard = Heard.read(model.folder)
+def _overlap(model: Model, tested: Fingerprints) -> Overlap | None:
+    heard = Fingerprints.read(model.folder)
     overlap = Overlap(*heard.shared_with(tested)) if heard else None
     if overlap is None:
         doubt = "the model does not record whom it was trained on, and if it heard these voices"

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.metadata
-import uuid
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
+from dulcet.atomic import replacing
 from dulcet.errors import AudioError, TableError
 from dulcet.features.cues import Cues
 from dulcet.features.extractor import Extractor
@@ -22,7 +22,7 @@ from dulcet.features.sets import FeaturePlan
 from dulcet.stream.events import Score, Utterance
 from dulcet.stream.files import read_audio
 from dulcet.stream.session import FeatureSession
-from dulcet.training.arrays import Floats, Indices
+from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.conditions import CLEAN, degrade
 from dulcet.training.parallel import run_all
 from dulcet.training.tables import FeatureTable, Recording, Voices
@@ -54,8 +54,8 @@ class Utterances:
     recordings: tuple[Recording, ...]
     recording: Indices
     features: NDArray[np.float32]
-    cues: Floats
-    seconds: Floats
+    cues: Float64s
+    seconds: Float64s
 
     @property
     def row_voices(self) -> tuple[str, ...]:
@@ -148,7 +148,7 @@ def _plan_key(plan: FeaturePlan) -> bytes:
 
 def _cached_rows(
     extractor: Extractor, plan_key: bytes, conditions: Sequence[str], file: Path
-) -> list[Floats]:
+) -> list[Float64s]:
     """For each condition, a row per utterance: speech seconds, cues, then features."""
     with file.open("rb") as opened:
         content = hashlib.file_digest(opened, "sha256").digest()
@@ -167,7 +167,7 @@ def _cached_rows(
     return found
 
 
-def _measure(extractor: Extractor, samples: NDArray[np.float32], rate: int, file: Path) -> Floats:
+def _measure(extractor: Extractor, samples: NDArray[np.float32], rate: int, file: Path) -> Float64s:
     try:
         with FeatureSession(extractor, rate, channels=samples.shape[1]) as session:
             events = session.feed(samples) + session.finish()
@@ -183,14 +183,15 @@ def _measure(extractor: Extractor, samples: NDArray[np.float32], rate: int, file
     return np.reshape(rows, (len(rows), 1 + len(CUE_NAMES) + len(extractor.picks)))
 
 
-def _store(entry: Path, rows: Floats) -> None:
+def _store(entry: Path, rows: Float64s) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    draft = entry.with_name(f"{uuid.uuid4().hex}.draft.npy")
-    np.save(draft, rows)
-    draft.replace(entry)
+    with replacing(entry) as draft:
+        np.save(draft, rows)
 
 
-def _gather(plan: FeaturePlan, recordings: tuple[Recording, ...], rows: list[Floats]) -> Utterances:
+def _gather(
+    plan: FeaturePlan, recordings: tuple[Recording, ...], rows: list[Float64s]
+) -> Utterances:
     recording = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
     seconds, cues, features = np.split(np.concatenate(rows), [1, 1 + len(CUE_NAMES)], axis=1)
     return Utterances(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from dulcet.training import metrics
-from dulcet.training.arrays import MIN_CORRELATED, Floats, Indices, mean_by
+from dulcet.training.arrays import MIN_CORRELATED, Float64s, Indices, mean_by
 from dulcet.training.merit import Judgements
 from dulcet.training.tables.ids import positions
 
@@ -30,7 +30,7 @@ class Correlation:
     cc_interval: Interval
 
     @classmethod
-    def of(cls, labels: Floats, scores: Floats, speakers: Indices) -> "Correlation | None":
+    def of(cls, labels: Float64s, scores: Float64s, speakers: Indices) -> "Correlation | None":
         """Over the voices that have both; None if they are too few."""
         labels, scores, speakers = _known(labels, scores, speakers)
         if len(np.unique(speakers)) < MIN_CORRELATED:
@@ -59,7 +59,7 @@ class Accuracy(Correlation):
 
     @classmethod
     def measure(
-        cls, labels: Floats, scores: Floats, speakers: Indices, *, cross_validated: bool
+        cls, labels: Float64s, scores: Float64s, speakers: Indices, *, cross_validated: bool
     ) -> "Accuracy | None":
         """Over the voices that have both, on one scale; None if they are too few."""
         if (correlation := Correlation.of(labels, scores, speakers)) is None:
@@ -116,7 +116,7 @@ class PairAccuracy:
 
     @classmethod
     def of(
-        cls, judgements: Judgements, margins: Floats, voices: Sequence[str], speakers: Indices
+        cls, judgements: Judgements, margins: Float64s, voices: Sequence[str], speakers: Indices
     ) -> "PairAccuracy | None":
         """From a margin for each of `judgements.pairs`; None if no pair has a winner."""
         pairs, margins = judgements.pairs.decided(), margins[~judgements.pairs.tied]
@@ -156,8 +156,8 @@ def groupings(
     columns: Mapping[str, Mapping[str, str]],
     voices: Sequence[str],
     speakers: Indices,
-    labels: Floats,
-    scores: tuple[Floats, Floats],
+    labels: Float64s,
+    scores: tuple[Float64s, Float64s],
 ) -> dict[str, Grouping]:
     """Figures for each column that has a few groups. `scores` are likability and attractiveness."""
     standard = [(each - each.mean()) / (each.std() or 1) for each in scores]
@@ -189,19 +189,24 @@ class Stability:
     shift: float
 
     @classmethod
-    def of(cls, clean: Floats, degraded: Floats) -> "Stability":
+    def of(cls, clean: Float64s, degraded: Float64s) -> "Stability":
         """Over the voices that were scored both ways, of which there must be some."""
         shift = np.nanmean(degraded - clean) / (clean.std() or 1)
         return cls(metrics.cc(clean, degraded), float(shift))
 
 
-def _known(labels: Floats, scores: Floats, speakers: Indices) -> tuple[Floats, Floats, Indices]:
+def _known(
+    labels: Float64s, scores: Float64s, speakers: Indices
+) -> tuple[Float64s, Float64s, Indices]:
     known = np.isfinite(labels) & np.isfinite(scores)
     return labels[known], scores[known], speakers[known]
 
 
 def _with_interval(
-    statistic: Callable[[Floats, Floats], float], labels: Floats, scores: Floats, speakers: Indices
+    statistic: Callable[[Float64s, Float64s], float],
+    labels: Float64s,
+    scores: Float64s,
+    speakers: Indices,
 ) -> tuple[float, Interval]:
     interval = metrics.bootstrap_interval(
         statistic, labels, scores, clusters=speakers, resamples=_RESAMPLES

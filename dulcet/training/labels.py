@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from dulcet.training.arrays import (
-    Floats,
+    Float64s,
     Indices,
     Mask,
     correlation_by,
@@ -43,8 +43,8 @@ class Scales:
     listeners: tuple[str, ...]
     groups: Mapping[str, str]
     group_names: tuple[str, ...]
-    centres: Floats
-    spreads: Floats
+    centres: Float64s
+    spreads: Float64s
     centre: float
     spread: float
 
@@ -83,7 +83,7 @@ class Panel:
     """The listeners as learnt from some ratings: a weight each and, optionally, their scales."""
 
     listeners: tuple[str, ...]
-    weights: Floats
+    weights: Float64s
     scales: Scales | None
     centre: float
 
@@ -140,7 +140,7 @@ def build_labels(
     return Panel.fit(ratings, method, standardise=standardise, groups=groups).labels(ratings)
 
 
-def mean_of_others(ratings: Ratings, counted: Mask) -> Floats:
+def mean_of_others(ratings: Ratings, counted: Mask) -> Float64s:
     """For each rating, the mean of the other `counted` ratings of its voice; NaN if none."""
     size, weight = len(ratings.voices), counted.astype(np.float64)
     total = sum_by(ratings.voice, weight * ratings.value, size)[ratings.voice]
@@ -170,7 +170,7 @@ def find_contrarians(ratings: Ratings) -> Mask:
         contrary |= worst
 
 
-def _ewe_weights(ratings: Ratings) -> Floats:
+def _ewe_weights(ratings: Ratings) -> Float64s:
     """Eyben et al.'s equation 2, except that no weight is negative."""
     size = len(ratings.listeners)
     trusted = ~find_contrarians(ratings)
@@ -184,7 +184,7 @@ def _ewe_weights(ratings: Ratings) -> Floats:
     return np.where(unproven, weights[weights > 0].mean(), weights)
 
 
-def _weighted_means(ratings: Ratings, weight: Floats) -> Floats:
+def _weighted_means(ratings: Ratings, weight: Float64s) -> Float64s:
     size = len(ratings.voices)
     total = sum_by(ratings.voice, weight * ratings.value, size)
     return ratio(total, sum_by(ratings.voice, weight, size))
@@ -194,7 +194,7 @@ def _group_index(ratings: Ratings, groups: Mapping[str, str], names: Sequence[st
     return positions((groups.get(voice, "") for voice in ratings.voices), names)[ratings.voice]
 
 
-def _moments(index: Indices, values: Floats, size: int) -> tuple[Floats, Mask]:
+def _moments(index: Indices, values: Float64s, size: int) -> tuple[Float64s, Mask]:
     """Each set's mean and standard deviation, and whether it is large enough to trust them."""
     spread = np.sqrt(mean_by(index, deviations_by(index, values, size) ** 2, size))
     enough = np.bincount(index, minlength=size) >= MIN_TO_STANDARDISE

@@ -9,7 +9,7 @@ import numpy as np
 
 from dulcet.errors import TableError
 from dulcet.stream.files import find_audio
-from dulcet.training.fitting.opinions import Labelling, Opinions
+from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.merit import Judgements
 from dulcet.training.output.card import About
 from dulcet.training.tables import Ratings, Recording, Voices
@@ -66,7 +66,7 @@ ABOUT = About(
 )
 
 
-def read_libritts(labels: Path, audio: Path, clips: int) -> tuple[Voices, Opinions]:
+def read_libritts(labels: Path, audio: Path, clips: int) -> tuple[Voices, Targets]:
     """The speakers that have both words and audio, each with at most `clips` clips.
 
     Raises:
@@ -89,7 +89,7 @@ def read_libritts(labels: Path, audio: Path, clips: int) -> tuple[Voices, Opinio
     voices = Voices(audio, {speaker: speaker for speaker in speakers}, {"sex": sex}, recordings)
     judgements = Judgements.of(_ratings(words, speakers, ATTRACTIVENESS), groups=sex)
     ratings = _ratings(words, speakers, LIKABILITY)
-    return voices, Opinions(ratings, "likability", judgements, Labelling())
+    return voices, Targets(ratings, "likability", judgements, Labelling())
 
 
 def _read_words(path: Path) -> dict[str, dict[str, int]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from dulcet.training.arrays import Floats, Indices, correlation_by
+from dulcet.training.arrays import Float64s, Indices, correlation_by
 
 
 def cc(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -121,7 +121,7 @@ class PairCounts:
         return (self.concordant + self.tied / 2) / self.total if self.total else 0.5
 
 
-def _floats(values: ArrayLike) -> Floats:
+def _floats(values: ArrayLike) -> Float64s:
     return np.asarray(values, dtype=np.float64)
 
 

@@ -12,10 +12,10 @@ from dulcet.models.card import NETWORK_FILE, Card
 from dulcet.models.stored import write_json
 from dulcet.training.arrays import optional
 from dulcet.training.conditions import TRAINING_CONDITIONS
-from dulcet.training.fitting.opinions import Labelling
 from dulcet.training.fitting.predictor import Learner
 from dulcet.training.fitting.run import FOLDS, Run, run_training
 from dulcet.training.fitting.sources import Tables, from_audio, from_table
+from dulcet.training.fitting.targets import Labelling
 from dulcet.training.output.card import About, make_card
 from dulcet.training.output.folder import (
     HELD_OUT_FILE,
@@ -31,7 +31,7 @@ from dulcet.training.tables import write_table
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """How to train.
 
     Attributes:
@@ -53,14 +53,14 @@ class Settings:
 
 
 def train(
-    tables: Tables, out: Path, settings: Settings | None = None, *, replace: bool = False
+    tables: Tables, out: Path, settings: TrainingSettings | None = None, *, replace: bool = False
 ) -> Run:
     """Fit and test a model, and write its folder, which appears whole or not at all.
 
     Raises:
         DulcetError: A table or recording is unusable, or `out` exists and may not be replaced.
     """
-    settings = settings or Settings()
+    settings = settings or TrainingSettings()
     recipe = RECIPES[settings.recipe]
     if recipe.name != "default" and (settings.dims or 1) > max(len(recipe.plane), 1):
         raise DulcetError(f"the {recipe.name} recipe cannot fit {settings.dims} dimensions")

@@ -9,11 +9,11 @@ from click.testing import CliRunner
 
 from dulcet.cli.commands.replay import command
 from dulcet.cli.main import main
+from dulcet.protocols.adapter import Credentials
+from dulcet.protocols.registry import ADAPTERS
 from dulcet.stream.scorer import SAMPLE_FILE
-from dulcet.stream.wire.adapter import Credentials
-from dulcet.stream.wire.protocols import ADAPTERS
+from tests.protocols.switchboard import switchboard
 from tests.signals import scores, speech
-from tests.stream.switchboard import switchboard
 
 
 def replay(*arguments, env=None):

@@ -11,10 +11,10 @@ from dulcet.cli.main import main
 from dulcet.errors import ChanceModelWarning
 from dulcet.models.model import Model
 from dulcet.stream.scorer import SAMPLE_FILE
-from dulcet.training.fitting.opinions import Labelling, Opinions
 from dulcet.training.fitting.sources import from_audio
+from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.tables import read_voices, write_table
-from dulcet.training.train import Settings, train
+from dulcet.training.train import TrainingSettings, train
 from tests.training.studies import planted_study, read_rows, real_study
 
 
@@ -100,7 +100,7 @@ def small_panel(tmp_path_factory, data):
     """Twelve real voices and two listeners: the run, its folder and its tables."""
     folder = tmp_path_factory.mktemp("panel")
     tables = real_study(folder, data, 12)
-    return train(tables, folder / "model", Settings(folds=3)), folder / "model", tables
+    return train(tables, folder / "model", TrainingSettings(folds=3)), folder / "model", tables
 
 
 def test_a_small_panel_gives_a_model_that_admits_it_is_no_better_than_chance(small_panel):
@@ -151,6 +151,6 @@ def test_one_recording_under_two_speakers_names_stays_in_one_fold(small_panel, t
     rows[1][1] = str(shutil.copy(rows[0][1], tmp_path))
     write_table(tmp_path / "voices.csv", ["voice", "file"], rows)
     voices = read_voices(tmp_path / "voices.csv")
-    opinions = Opinions.read(voices, tables.ratings, None, Labelling())
+    opinions = Targets.read(voices, tables.ratings, None, Labelling())
     with pytest.warns(UserWarning, match="identical audio"):
         assert from_audio(voices, opinions, run.source.plan, ["clean"]).corpus.speaker_count == 11

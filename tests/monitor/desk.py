@@ -18,11 +18,11 @@ from websockets.sync.client import connect
 
 from dulcet.features.cues import Cues
 from dulcet.monitor.server import MonitoredServer
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.settings import MonitorSettings
+from dulcet.protocols.adapter import Credentials
+from dulcet.server.observer import StreamInfo
 from dulcet.stream.decoding import encode
 from dulcet.stream.events import Running, Score
-from dulcet.stream.server.observer import StreamInfo
-from dulcet.stream.wire.adapter import Credentials
 from tests.servers import wait_for
 from tests.signals import speech
 
@@ -109,7 +109,7 @@ def monitored(scorer, database, *, port=0, credentials=None, **settings):
     """`database` is a URL, or a folder for SQLite."""
     credentials = credentials or Credentials()
     url = database if isinstance(database, str) else f"sqlite:///{database}/history.db"
-    server = MonitoredServer(Settings(database=url, **settings), scorer, credentials)
+    server = MonitoredServer(MonitorSettings(database=url, **settings), scorer, credentials)
     listener = socket.create_server(("127.0.0.1", port))
     desk = Desk(f"http://127.0.0.1:{listener.getsockname()[1]}", credentials.token, server)
     thread = threading.Thread(target=server.run, args=([listener],))

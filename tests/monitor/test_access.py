@@ -4,8 +4,8 @@ import pytest
 from websockets import ConnectionClosedError, InvalidStatus
 
 from dulcet.monitor.web import access, sockets
-from dulcet.stream.wire.adapter import Credentials
-from dulcet.stream.wire.protocols import ADAPTERS
+from dulcet.protocols.adapter import Credentials
+from dulcet.protocols.registry import ADAPTERS
 from tests.monitor.desk import Reader, finish, monitored, scored, until
 
 PAGES = [

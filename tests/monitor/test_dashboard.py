@@ -12,7 +12,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from dulcet.monitor.history import recorder
-from dulcet.stream.wire.adapter import Credentials
+from dulcet.protocols.adapter import Credentials
 from tests.browsers import PATIENCE_MS, PHONE, chromium, visit
 from tests.monitor.desk import monitored, utterances
 from tests.servers import wait_for

@@ -14,15 +14,15 @@ import pytest
 import soundfile
 
 from dulcet.errors import DulcetError
+from dulcet.protocols.adapter import Credentials
+from dulcet.server.limits import Limits
 from dulcet.stream.client import connect
 from dulcet.stream.scorer import SAMPLE_FILE
-from dulcet.stream.server.limits import Limits
-from dulcet.stream.wire.adapter import Credentials
 from tests.browsers import PATIENCE_MS, chromium
 from tests.conftest import ROOT
+from tests.protocols.switchboard import switchboard
 from tests.servers import serving
 from tests.signals import scores, speech, timeless
-from tests.stream.switchboard import switchboard
 
 EXAMPLES = ROOT / "examples"
 

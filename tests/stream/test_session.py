@@ -13,7 +13,7 @@ from pytest import approx
 from dulcet.errors import AudioError
 from dulcet.stream.decoding import G711, encode
 from dulcet.stream.events import from_json, to_json
-from dulcet.stream.tally import RunningMean
+from dulcet.stream.running import RunningMean
 from tests.signals import run, scores, speech, telephone, timeless
 
 

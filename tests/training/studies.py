@@ -5,8 +5,8 @@ import csv
 import numpy as np
 
 from dulcet.features.band import TELEPHONE
-from dulcet.training.fitting.opinions import Labelling
 from dulcet.training.fitting.sources import Tables, from_table
+from dulcet.training.fitting.targets import Labelling
 from dulcet.training.tables import write_table
 from tests.training.panels import names
 

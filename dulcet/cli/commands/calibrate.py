@@ -13,10 +13,10 @@ from dulcet.cli.hosting import hosting_options
 from dulcet.errors import ProfileError
 
 if TYPE_CHECKING:
+    from dulcet.listening.serving import Site
+    from dulcet.listening.store import Store
     from dulcet.models.model import Model
     from dulcet.models.profile import Profile
-    from dulcet.training.listening.serving import Site
-    from dulcet.training.listening.store import Store
     from dulcet.training.tables import Voices
 
 _PATH = click.Path(path_type=Path)
@@ -53,11 +53,11 @@ def command(
         raise click.UsageError(f"--out takes a file in an existing folder, not {out}")
 
     from dulcet.cli.printers import printable
+    from dulcet.listening.calibrating import calibrate_from_table
+    from dulcet.listening.recordings import TEST_FILE, find_voices
+    from dulcet.listening.serving import Site
+    from dulcet.listening.store import Store
     from dulcet.models.model import Model
-    from dulcet.training.calibrating import calibrate_from_table
-    from dulcet.training.listening.serving import Site
-    from dulcet.training.listening.store import Store
-    from dulcet.training.recordings import TEST_FILE, find_voices
 
     answers = answers or out.with_name(f"{out.stem}-answers")
     loaded = Model(model)
@@ -103,11 +103,11 @@ def _ask(
     store: "Store",
     site: "Site",
 ) -> "Profile":
-    from dulcet.training.listening.asking import CLIP_SECONDS, TeachingSchedule, candidates
-    from dulcet.training.listening.export import write_judgements, write_voices
-    from dulcet.training.listening.proctor import Proctor, tidy_name
-    from dulcet.training.listening.serving import ListeningServer
-    from dulcet.training.listening.setup import prepare
+    from dulcet.listening.asking import CLIP_SECONDS, TeachingSchedule, candidates
+    from dulcet.listening.export import write_judgements, write_voices
+    from dulcet.listening.serving import ListeningServer
+    from dulcet.listening.setup import prepare
+    from dulcet.listening.trials import TrialRunner, tidy_name
 
     whose = tidy_name(name).casefold()
     choices = {"calibrating": whose, "mode": "pairs", "clips": 2, "clip_seconds": CLIP_SECONDS}
@@ -115,7 +115,7 @@ def _ask(
         store, candidates(voices), choices, pairs if store.design else pairs or _DEFAULT_PAIRS
     )
     schedule = TeachingSchedule(model, design, store.folder)
-    proctor = Proctor(store, schedule)
+    proctor = TrialRunner(store, schedule)
     listener = proctor.invite(name)
     check(len(listener.answered))
     write_voices(design, store.folder)

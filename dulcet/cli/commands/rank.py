@@ -12,9 +12,9 @@ from dulcet.cli import options
 from dulcet.errors import DulcetError
 
 if TYPE_CHECKING:
+    from dulcet.listening.ranking import Candidate
     from dulcet.models.card import Card
     from dulcet.models.profile import Profile
-    from dulcet.training.ranking import Candidate
 
 # Each candidate lists all that it ties with, so the result grows with the square of this.
 _MAX_CANDIDATES = 2000
@@ -51,11 +51,11 @@ def command(
     """
     import msgspec
 
+    from dulcet.listening.ranking import held_out_correlation, rank_voices
+    from dulcet.listening.readings import take_readings
+    from dulcet.listening.recordings import find_voices
     from dulcet.models.model import Model
     from dulcet.models.profile import Panel
-    from dulcet.training.ranking import held_out_correlation, rank_voices
-    from dulcet.training.readings import take_readings
-    from dulcet.training.recordings import find_voices
 
     loaded = Model(model)
     card = loaded.card

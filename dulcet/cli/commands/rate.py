@@ -12,8 +12,8 @@ from dulcet.cli import options
 from dulcet.cli.hosting import hosting_options
 
 if TYPE_CHECKING:
-    from dulcet.training.listening.app import Pages
-    from dulcet.training.listening.proctor import Proctor
+    from dulcet.listening.app import Pages
+    from dulcet.listening.trials import TrialRunner
 
 _DEFAULT_LISTENERS = ("listener-1", "listener-2", "listener-3")
 
@@ -69,19 +69,19 @@ def command(
 
     Each subfolder is taken to be one speaker. FOLDER may hold a voices.csv, or be such a table.
     """
-    from dulcet.training.listening.export import write_judgements, write_voices
-    from dulcet.training.listening.proctor import Proctor
-    from dulcet.training.listening.schedule import BalancedSchedule
-    from dulcet.training.listening.serving import ListeningServer, Site
-    from dulcet.training.listening.setup import prepare
-    from dulcet.training.listening.store import Store
-    from dulcet.training.recordings import FOLDER_GROUP, find_voices
+    from dulcet.listening.export import write_judgements, write_voices
+    from dulcet.listening.recordings import FOLDER_GROUP, find_voices
+    from dulcet.listening.schedule import BalancedSchedule
+    from dulcet.listening.serving import ListeningServer, Site
+    from dulcet.listening.setup import prepare
+    from dulcet.listening.store import Store
+    from dulcet.listening.trials import TrialRunner
 
     choices = {name: value for name, value in settings.items() if value is not None}
     voices = find_voices(folder, folders_are_groups=settings["blocks"] == FOLDER_GROUP)
     with Store(out) as store, Site(host, port, url) as site:
         design = prepare(store, voices, choices, trials)
-        proctor = Proctor(store, BalancedSchedule(design, store.listeners))
+        proctor = TrialRunner(store, BalancedSchedule(design, store.listeners))
         for name in names or (() if store.listeners else _DEFAULT_LISTENERS):
             proctor.invite(name)
         write_voices(design, out)
@@ -93,7 +93,7 @@ def command(
     _sum_up(proctor)
 
 
-def _announce(proctor: "Proctor", pages: "Pages") -> None:
+def _announce(proctor: "TrialRunner", pages: "Pages") -> None:
     from dulcet.training.fitting.sources import MIN_SPEAKERS
 
     clips, first = proctor.design.clips, proctor.listeners[0]
@@ -115,9 +115,9 @@ def _announce(proctor: "Proctor", pages: "Pages") -> None:
     click.echo("\n".join(f"{name:{width}}  {link}" for name, link in links))
 
 
-def _sum_up(proctor: "Proctor") -> None:
-    from dulcet.training.listening.export import judgements_file
-    from dulcet.training.recordings import VOICES_FILE
+def _sum_up(proctor: "TrialRunner") -> None:
+    from dulcet.listening.export import judgements_file
+    from dulcet.listening.recordings import VOICES_FILE
 
     answers = sum(len(listener.answered) for listener in proctor.listeners)
     click.echo(f"\n{answers} answers are in {proctor.folder}. The same command resumes.", err=True)

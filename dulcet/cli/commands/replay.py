@@ -45,9 +45,9 @@ def command(
     """
     import asyncio
 
-    from dulcet.stream.replay.call import read_call
-    from dulcet.stream.replay.player import replay
-    from dulcet.stream.wire.adapter import Credentials
+    from dulcet.protocols.adapter import Credentials
+    from dulcet.protocols.player import replay
+    from dulcet.protocols.recorded_call import read_call
 
     credentials = Credentials.from_environment(serving=False)
     name = click.format_filename(speaker or Path(file).stem)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from dulcet.cli import options
-from dulcet.stream.server.limits import Limits
+from dulcet.server.limits import Limits
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _COUNT = click.IntRange(min=1)
@@ -86,12 +86,12 @@ def command(host: str, port: int, workers: int, listeners: tuple[Path, ...], **g
 
     A phone system names each call's speaker and track itself, in its URL or parameters.
     """
-    from dulcet.monitor.settings import Settings
+    from dulcet.monitor.settings import MonitorSettings
 
     if given["tls_key"] and not given["tls_certificate"]:
         raise click.UsageError("--tls-key needs --tls-certificate")
     limits = Limits(**{f.name: given.pop(f.name) for f in fields(Limits) if f.name in given})
-    settings = Settings(listeners=tuple(map(str, listeners)), limits=limits, **given)
+    settings = MonitorSettings(listeners=tuple(map(str, listeners)), limits=limits, **given)
     # Collecting during the imports would take a sixth of the start, and free almost nothing.
     gc.disable()
     try:

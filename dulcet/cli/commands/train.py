@@ -67,11 +67,11 @@ def command(
     from dulcet.features.band import BANDS
     from dulcet.training.conditions import CLEAN, TRAINING_CONDITIONS
     from dulcet.training.output.folder import REPORT_FILE
-    from dulcet.training.train import Settings, train
+    from dulcet.training.train import TrainingSettings, train
 
     tables, labelling = read_options(options)
     conditions = (CLEAN,) if clean_only else TRAINING_CONDITIONS
-    settings = Settings(
+    settings = TrainingSettings(
         recipe, features, BANDS[band], conditions, labelling, dims, folds, seed, splits
     )
     show(train(tables, out, settings, replace=force).results, output)

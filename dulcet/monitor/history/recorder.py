@@ -15,7 +15,7 @@ from dulcet.monitor.history.errors import HistoryError
 from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.rules import VoiceWatch
 from dulcet.monitor.scale import Scale
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.settings import MonitorSettings
 from dulcet.stream.events import Score
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Recorder:
         refusal: Set if the database turned out, when first opened, to be unusable.
     """
 
-    def __init__(self, settings: Settings, scale: Scale, metrics: Metrics) -> None:
+    def __init__(self, settings: MonitorSettings, scale: Scale, metrics: Metrics) -> None:
         self._settings, self._scale, self._metrics = settings, scale, metrics
         self._queue: deque[tuple[_Row, _Row | None]] = deque()
         self._batch: list[tuple[_Row, _Row | None]] = []

@@ -21,8 +21,8 @@ from prometheus_client.multiprocess import mark_process_dead
 from dulcet.errors import DulcetError
 from dulcet.monitor.metrics import FOLDER_VARIABLE
 from dulcet.monitor.scaling.replicas import relaying
-from dulcet.monitor.scaling.worker import MAX_LINE_BYTES, Load, Orders, send_line
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.scaling.worker import MAX_LINE_BYTES, Load, WorkerConfig, send_line
+from dulcet.monitor.settings import MonitorSettings
 
 _RESTART_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
@@ -51,7 +51,7 @@ class Supervisor:
         DulcetError: From `run`, if a worker cannot start.
     """
 
-    def __init__(self, settings: Settings, listener: socket.socket, workers: int) -> None:
+    def __init__(self, settings: MonitorSettings, listener: socket.socket, workers: int) -> None:
         self._settings, self._listener, self._count = settings, listener, workers
         self._replica = uuid.uuid4().hex
         self._children: set[_Child] = set()
@@ -118,7 +118,7 @@ class Supervisor:
             )
         assert process.stdin is not None
         process.stdin.write(
-            msgspec.json.encode(Orders(self._settings, self._replica, *descriptors))
+            msgspec.json.encode(WorkerConfig(self._settings, self._replica, *descriptors))
         )
         process.stdin.close()
         connections.setblocking(False)

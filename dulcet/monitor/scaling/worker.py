@@ -16,18 +16,18 @@ import msgspec
 
 from dulcet.errors import DulcetError
 from dulcet.monitor.server import MonitoredServer
-from dulcet.monitor.settings import Settings
+from dulcet.monitor.settings import MonitorSettings
+from dulcet.protocols.adapter import Credentials
 from dulcet.stream.scorer import Scorer
-from dulcet.stream.wire.adapter import Credentials
 
 MAX_LINE_BYTES = 2**26
 
 
 @dataclass(frozen=True)
-class Orders:
+class WorkerConfig:
     """What a worker reads from its standard input, where no other user can see it."""
 
-    settings: Settings
+    settings: MonitorSettings
     replica: str
     connections_fd: int
     lines_fd: int
@@ -48,7 +48,7 @@ def send_line(writer: asyncio.StreamWriter, line: bytes) -> None:
 
 
 class _Worker(MonitoredServer):
-    def __init__(self, orders: Orders) -> None:
+    def __init__(self, orders: WorkerConfig) -> None:
         scorer = Scorer(orders.settings.model, listeners=orders.settings.listeners)
         scorer.warm_up()
         super().__init__(orders.settings, scorer, Credentials.from_environment(), orders.replica)
@@ -116,6 +116,6 @@ class _Worker(MonitoredServer):
 
 if __name__ == "__main__":
     try:
-        _Worker(msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)).run([])
+        _Worker(msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerConfig)).run([])
     except DulcetError as error:
         sys.exit(f"Error: {error}")

@@ -13,9 +13,9 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dulcet.stream.server.service import SIGNED_IN
-from dulcet.stream.wire.adapter import Credentials, Handshake, same_secret
-from dulcet.stream.wire.protocols import ADAPTERS
+from dulcet.protocols.adapter import Credentials, Handshake, same_secret
+from dulcet.protocols.registry import ADAPTERS
+from dulcet.server.service import SIGNED_IN
 
 SESSION_SECONDS = 12 * 3600
 _COOKIE = "dulcet_session"

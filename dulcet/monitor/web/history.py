@@ -18,8 +18,8 @@ from starlette.routing import Route
 from dulcet.errors import ProtocolError
 from dulcet.monitor.feed import Feed
 from dulcet.monitor.history.recorder import Recorder
+from dulcet.protocols.adapter import MAX_NAME_LENGTH, parse_query
 from dulcet.spreadsheet import as_text
-from dulcet.stream.wire.adapter import MAX_NAME_LENGTH, parse_query
 
 _RECENT_ROWS = 12
 # A long export shares the interpreter with live calls, so it may take only this much of it.

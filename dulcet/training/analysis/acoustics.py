@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from dulcet.features.sets import split_name
-from dulcet.training.arrays import Floats, Indices, optional, ratio
+from dulcet.training.arrays import Float64s, Indices, optional, ratio
 from dulcet.training.metrics import cc, cc_p_value
 from dulcet.training.tables import FeatureTable, Ratings
 from dulcet.training.tables.ids import encode, positions
@@ -29,7 +29,7 @@ class Association:
     count: int
 
     @classmethod
-    def of(cls, first: Floats, second: Floats) -> "Association | None":
+    def of(cls, first: Float64s, second: Float64s) -> "Association | None":
         """Over the cases where both are known; None if those are too few or all alike."""
         known = np.isfinite(first) & np.isfinite(second)
         if known.sum() < MIN_VOICES or not (np.ptp(first[known]) and np.ptp(second[known])):
@@ -130,10 +130,10 @@ class Acoustics:
                 found[name] = association
         return found
 
-    def _aligned(self, labels: Mapping[str, float]) -> Floats:
+    def _aligned(self, labels: Mapping[str, float]) -> Float64s:
         return np.array([labels[voice] for voice in self.voices])
 
-    def _chance(self, values: Floats) -> float:
+    def _chance(self, values: Float64s) -> float:
         # One speaker's voices are not separate evidence, so speakers are what is shuffled.
         by_speaker = _row_means(values[:, None], self._speaker)
         shuffled = np.random.default_rng(0).permuted(np.tile(by_speaker, _SHUFFLES), axis=0)
@@ -141,21 +141,21 @@ class Acoustics:
         return float(np.quantile(best, 1 - SIGNIFICANCE))
 
 
-def _row_means(matrix: Floats, group: Indices) -> Floats:
+def _row_means(matrix: Float64s, group: Indices) -> Float64s:
     counts = np.bincount(group)
     sums = np.zeros((len(counts), matrix.shape[1]))
     np.add.at(sums, group, matrix)
     return sums / counts[:, None]
 
 
-def _correlations(features: Floats, targets: Floats) -> Floats:
+def _correlations(features: Float64s, targets: Float64s) -> Float64s:
     """Pearson's correlation of every pair of columns, shaped (features, targets); 0 if constant."""
     features, targets = features - features.mean(axis=0), targets - targets.mean(axis=0)
     lengths = np.outer(np.linalg.norm(features, axis=0), np.linalg.norm(targets, axis=0))
     return ratio(features.T @ targets, lengths, otherwise=0)
 
 
-def _families(names: Sequence[str], strengths: Floats) -> list[Family]:
+def _families(names: Sequence[str], strengths: Float64s) -> list[Family]:
     members: dict[str, list[float]] = {}
     for name, strength in zip(names, strengths.tolist(), strict=True):
         members.setdefault(name, []).append(strength)

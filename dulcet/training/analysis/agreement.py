@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dulcet.training.arrays import Floats, Indices, correlation_by, mean_by, optional, ratio, sum_by
+from dulcet.training.arrays import (
+    Float64s,
+    Indices,
+    correlation_by,
+    mean_by,
+    optional,
+    ratio,
+    sum_by,
+)
 from dulcet.training.labels import Panel, find_contrarians, mean_of_others
 from dulcet.training.tables import Ratings
 from dulcet.training.tables.ids import encode
@@ -75,7 +83,7 @@ def listener_agreement(
     ]
 
 
-def _repeats(ratings: Ratings, speakers: Mapping[str, str]) -> tuple[Floats, Floats]:
+def _repeats(ratings: Ratings, speakers: Mapping[str, str]) -> tuple[Float64s, Float64s]:
     names, speaker = encode([speakers.get(voice, voice) for voice in ratings.voices])
     keys = ratings.listener * len(names) + speaker[ratings.voice]
     cells, cell = np.unique(keys, return_inverse=True)
@@ -85,7 +93,7 @@ def _repeats(ratings: Ratings, speakers: Mapping[str, str]) -> tuple[Floats, Flo
     return error, 1 - ratio(error, _mean_difference(ratings.listener, ratings.value, size))
 
 
-def _mean_difference(group: Indices, values: Floats, size: int) -> Floats:
+def _mean_difference(group: Indices, values: Float64s, size: int) -> Float64s:
     """The mean absolute difference over each group's pairs, without forming the pairs."""
     order = np.lexsort((values, group))
     group, counts = group[order], np.bincount(group, minlength=size)

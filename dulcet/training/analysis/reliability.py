@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dulcet.training.arrays import Floats, sum_by
+from dulcet.training.arrays import Float64s, sum_by
 from dulcet.training.labels import Scales
 from dulcet.training.metrics import bootstrap_interval
 from dulcet.training.tables import Ratings
@@ -79,6 +79,6 @@ def ratings_needed(single: float, goal: float) -> int:
     return max(1, math.ceil(goal * (1 - single) / (single * (1 - goal)) - 1e-9))
 
 
-def _share(products: Floats, squares: Floats) -> float:
+def _share(products: Float64s, squares: Float64s) -> float:
     total = squares.sum()
     return float(np.clip(products.sum() / total, 0, 1)) if total else 0.0

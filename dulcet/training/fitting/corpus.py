@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dulcet.training.arrays import Floats, Indices, Mask, sum_by
+from dulcet.training.arrays import Float64s, Indices, Mask, sum_by
 from dulcet.training.conditions import CLEAN
 
 Features = NDArray[np.float32]
-Predict = Callable[[Features], Floats]
+Predict = Callable[[Features], Float64s]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +21,16 @@ class Rows:
 
     voice: Indices
     features: Features
-    seconds: Floats
+    seconds: Float64s
 
-    def shares(self) -> Floats:
+    def shares(self) -> Float64s:
         """Each utterance's share of its voice's speech."""
         return self.seconds / sum_by(self.voice, self.seconds, 0)[self.voice]
 
-    def means(self, values: Floats | Features, voices: int) -> Floats:
+    def means(self, values: Float64s | Features, voices: int) -> Float64s:
         """Each voice's mean by speech time, as a stream takes it; NaN for one with no speech."""
         where = self.voice, np.arange(len(self.voice))
-        means: Floats = csr_array((self.shares(), where), (voices, len(self.voice))) @ values
+        means: Float64s = csr_array((self.shares(), where), (voices, len(self.voice))) @ values
         means[np.bincount(self.voice, minlength=voices) == 0] = np.nan
         return means
 
@@ -51,7 +51,7 @@ class Corpus:
     speakers: Indices
     groups: NDArray[np.str_]
     rows: Mapping[str, Rows]
-    target: Floats
+    target: Float64s
     first_set: int | None = None
 
     def __len__(self) -> int:
@@ -79,7 +79,7 @@ class Corpus:
         speakers, groups, target = self.speakers[keep], self.groups[keep], self.target[keep]
         return Corpus(voices, speakers, groups, rows, target, self.first_set)
 
-    def labelled(self, target: Floats) -> "Corpus":
+    def labelled(self, target: Float64s) -> "Corpus":
         """The voices whose `target` is known, with it."""
         return replace(self, target=target).only(np.isfinite(target))
 
@@ -90,7 +90,7 @@ class Corpus:
         fold = np.argsort(order) % count
         return [fold[speaker] == each for each in range(min(count, len(first)))]
 
-    def scores(self, predict: Predict, condition: str = CLEAN) -> Floats:
+    def scores(self, predict: Predict, condition: str = CLEAN) -> Float64s:
         """What a stream of each voice would score; NaN where the condition left no speech."""
         rows = self.rows[condition]
         if not len(rows.voice):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dulcet.errors import TableError
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus, Features
-from dulcet.training.fitting.opinions import Opinions
+from dulcet.training.fitting.targets import Targets
 from dulcet.training.merit import MeritSpace
 from dulcet.training.recipes.parts import Fit, Head, Recipe
 
@@ -22,10 +22,10 @@ class Predictor:
     """Maps features to likability (column 0) and merits (the rest): heads × `mixing` + `offset`."""
 
     heads: tuple[Head, ...]
-    mixing: Floats
-    offset: Floats
+    mixing: Float64s
+    offset: Float64s
 
-    def __call__(self, features: Features) -> Floats:
+    def __call__(self, features: Features) -> Float64s:
         return np.column_stack([head(features) for head in self.heads]) @ self.mixing + self.offset
 
 
@@ -38,11 +38,11 @@ class Fitted:
     space: MeritSpace | None
 
     @property
-    def consensus(self) -> Floats:
+    def consensus(self) -> Float64s:
         """The average listener's direction."""
         return self.space.consensus if self.space else np.ones(1)
 
-    def directions(self, listeners: tuple[str, ...]) -> Floats:
+    def directions(self, listeners: tuple[str, ...]) -> Float64s:
         """A direction for each of `listeners`."""
         return self.space.directions_of(listeners) if self.space else np.ones((len(listeners), 1))
 
@@ -55,7 +55,7 @@ class Learner:
     dims: int | None = None
     seed: int = 0
 
-    def fit(self, corpus: Corpus, opinions: Opinions) -> Fitted:
+    def fit(self, corpus: Corpus, opinions: Targets) -> Fitted:
         """Build labels and merits from what was said of `corpus`'s voices, and learn them.
 
         Raises:
@@ -80,7 +80,7 @@ class Learner:
         heads = tuple(fit.best.head for fit in fits.values())
         return Fitted(Predictor(heads, mixing, offset), fits, space)
 
-    def learn(self, corpus: Corpus, target: Floats, name: str) -> Fit:
+    def learn(self, corpus: Corpus, target: Float64s, name: str) -> Fit:
         """Fit one target, which is NaN for a voice without a label."""
         labelled = corpus.labelled(target)
         if labelled.speaker_count < MIN_SPEAKERS_TO_LEARN:
@@ -90,7 +90,7 @@ class Learner:
             )
         return self.recipe.learn(labelled, self.seed)
 
-    def _axes(self, dims: int) -> dict[str, Floats]:
+    def _axes(self, dims: int) -> dict[str, Float64s]:
         if dims == 2 and self.recipe.plane:
             return {name: np.array(axis, np.float64) for name, axis in self.recipe.plane.items()}
         return {f"merit {index}": axis for index, axis in enumerate(np.eye(dims), 1)}

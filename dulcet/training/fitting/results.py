@@ -8,7 +8,7 @@ import numpy as np
 from dulcet.errors import TableError
 from dulcet.training import metrics
 from dulcet.training.analysis import Reliability
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.conditions import CLEAN
 from dulcet.training.figures import (
     Accuracy,
@@ -19,9 +19,9 @@ from dulcet.training.figures import (
     groupings,
 )
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.fitting.opinions import Opinions
 from dulcet.training.fitting.predictor import LIKABILITY, Fitted, Learner
 from dulcet.training.fitting.sources import Source
+from dulcet.training.fitting.targets import Targets
 from dulcet.training.fitting.validation import Fold, pooled
 from dulcet.training.recipes.parts import Fit, Selection
 from dulcet.training.tables.ids import positions
@@ -49,7 +49,7 @@ class Column:
     auc: float
 
     @classmethod
-    def of(cls, labels: Floats, scores: Floats) -> "Column":
+    def of(cls, labels: Float64s, scores: Float64s) -> "Column":
         known = np.isfinite(labels + scores)
         sides = labels[known], scores[known]
         return cls(
@@ -61,7 +61,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Rival:
+class Baseline:
     """One candidate for likability. `development`, the mean over folds, guided the choice."""
 
     held_out: Column
@@ -101,7 +101,7 @@ class Results:
     channels: Mapping[str, Channel]
     learning_curve: Mapping[int, Correlation]
     chosen: Mapping[str, str]
-    candidates: Mapping[str, Rival]
+    candidates: Mapping[str, Baseline]
     selection: Mapping[str, Selected]
     semi_open_pairs: PairAccuracy | None
 
@@ -110,9 +110,9 @@ class Results:
 class HeldOut:
     """Each voice's label, and its scores from the fold that did not hear it."""
 
-    labels: Floats
-    likability: Floats
-    attractiveness: Floats
+    labels: Float64s
+    likability: Float64s
+    attractiveness: Float64s
 
     @classmethod
     def of(cls, folds: Sequence[Fold], condition: str = CLEAN) -> "HeldOut":
@@ -126,7 +126,7 @@ class HeldOut:
 
 
 def summarise(
-    learner: Learner, source: Source, opinions: Opinions, folds: Sequence[Fold], final: Fitted
+    learner: Learner, source: Source, opinions: Targets, folds: Sequence[Fold], final: Fitted
 ) -> Results:
     """Every figure of a training run. `opinions` must be of the corpus's voices alone."""
     corpus, held = source.corpus, HeldOut.of(folds)
@@ -162,7 +162,7 @@ def summarise(
     )
 
 
-def _personal_margins(corpus: Corpus, opinions: Opinions, folds: Sequence[Fold]) -> Floats:
+def _personal_margins(corpus: Corpus, opinions: Targets, folds: Sequence[Fold]) -> Float64s:
     """Each side of a pair is scored by its own fold, which saw neither that voice nor the pair."""
     pairs, voice = opinions.judgements.pairs, positions(opinions.judgements.voices, corpus.voices)
     margins = np.zeros(len(pairs))
@@ -189,7 +189,7 @@ def _channels(corpus: Corpus, folds: Sequence[Fold], clean: HeldOut) -> dict[str
 
 
 def _learning_curve(
-    corpus: Corpus, folds: Sequence[Fold], labels: Floats
+    corpus: Corpus, folds: Sequence[Fold], labels: Float64s
 ) -> dict[int, Correlation]:
     """Held-out accuracy by the number of speakers trained on."""
     curve = {}
@@ -200,12 +200,12 @@ def _learning_curve(
     return curve
 
 
-def _rival(name: str, folds: Sequence[Fold]) -> Rival:
+def _rival(name: str, folds: Sequence[Fold]) -> Baseline:
     labels = pooled(folds, [fold.labels for fold in folds])
     scores = pooled(folds, [fold.candidates[name] for fold in folds])
     tuned = [list(vars(Column.of(*fold.development[name])).values()) for fold in folds]
     development = Column(*np.mean(tuned, axis=0).tolist())
-    return Rival(Column.of(labels, scores), development, sum(f.chosen == name for f in folds))
+    return Baseline(Column.of(labels, scores), development, sum(f.chosen == name for f in folds))
 
 
 def _selected(fit: Fit, selection: Selection, names: Sequence[str]) -> Selected:
@@ -217,7 +217,7 @@ def _selected(fit: Fit, selection: Selection, names: Sequence[str]) -> Selected:
     )
 
 
-def _semi_open_pairs(corpus: Corpus, opinions: Opinions, final: Fitted) -> PairAccuracy | None:
+def _semi_open_pairs(corpus: Corpus, opinions: Targets, final: Fitted) -> PairAccuracy | None:
     """Obuchi's Table 5: the merit space and the selection have both seen every voice."""
     fits = [fit for target, fit in final.fits.items() if target != LIKABILITY]
     if final.space is None or fits[0].selection is None:

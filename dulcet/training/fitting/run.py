@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.figures import Accuracy
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.fitting.opinions import Opinions
 from dulcet.training.fitting.predictor import Fitted, Learner
 from dulcet.training.fitting.results import HeldOut, Results, summarise
 from dulcet.training.fitting.sources import Source
+from dulcet.training.fitting.targets import Targets
 from dulcet.training.fitting.validation import Fold, retest_likability, run_fold, unheard_outputs
 from dulcet.training.parallel import run_all
 
@@ -32,15 +32,15 @@ class Run:
 
     learner: Learner
     source: Source
-    opinions: Opinions
+    opinions: Targets
     final: Fitted
     held_out: HeldOut
-    unheard: Floats
+    unheard: Float64s
     results: Results
 
 
 def run_training(
-    learner: Learner, source: Source, opinions: Opinions, folds: int = FOLDS, splits: int = 1
+    learner: Learner, source: Source, opinions: Targets, folds: int = FOLDS, splits: int = 1
 ) -> Run:
     """Cross-validate the learner, then fit it to every voice. The seed fixes the outcome.
 
@@ -73,7 +73,7 @@ def run_training(
 
 
 def _retest(
-    learner: Learner, corpus: Corpus, opinions: Opinions, folds: int, split: int
+    learner: Learner, corpus: Corpus, opinions: Targets, folds: int, split: int
 ) -> Accuracy | None:
     masks = corpus.folds(folds, learner.seed + split)
     jobs = [partial(retest_likability, learner, corpus, opinions, held) for held in masks]

@@ -12,12 +12,12 @@ from scipy.sparse.csgraph import connected_components
 from dulcet.errors import ModelError, TableError
 from dulcet.features.band import Band
 from dulcet.features.sets import FOREIGN_SET, VERSIONS, FeatureChoice, FeaturePlan, set_names
-from dulcet.training.arrays import Floats, Indices
+from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.conditions import CLEAN
 from dulcet.training.extraction import extract
+from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Corpus, Rows
-from dulcet.training.fitting.opinions import Labelling, Opinions
-from dulcet.training.heard import Heard
+from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.metrics import cc
 from dulcet.training.tables import FeatureTable, Voices, read_features, read_voices
 from dulcet.training.tables.ids import encode, positions
@@ -37,7 +37,7 @@ class Tables:
     comparisons: Path | None = None
     features: Path | None = None
 
-    def read(self, labelling: Labelling) -> tuple[Voices, FeatureTable | None, Opinions]:
+    def read(self, labelling: Labelling) -> tuple[Voices, FeatureTable | None, Targets]:
         """Read and check them all. With `features`, no audio is needed. Raises `TableError`."""
         voices = read_voices(self.voices, audio=not self.features) if self.voices else None
         table = read_features(self.features, voices) if self.features else None
@@ -46,7 +46,7 @@ class Tables:
             raise TableError("give a table of voices (--voices) or of features (--feature-table)")
         if not (self.ratings or self.comparisons):
             raise TableError("give a table of judgements (--ratings, --comparisons or both)")
-        return voices, table, Opinions.read(voices, self.ratings, self.comparisons, labelling)
+        return voices, table, Targets.read(voices, self.ratings, self.comparisons, labelling)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,13 @@ class Source:
     corpus: Corpus
     plan: FeaturePlan
     voices: Voices
-    heard: Heard
-    cues: Floats | None
+    heard: Fingerprints
+    cues: Float64s | None
 
 
 def from_audio(
     voices: Voices,
-    opinions: Opinions,
+    opinions: Targets,
     plan: FeaturePlan,
     conditions: Sequence[str],
     spot_checks: Sequence[str] = (),
@@ -87,10 +87,10 @@ def from_audio(
         )
     speakers = _join_copies(voices, _speakers(voices, ids), rows[CLEAN])
     corpus = _corpus(voices, opinions, ids, speakers, rows, plan)
-    return Source(corpus, plan, voices, Heard.of(voices, ids), clean.cues)
+    return Source(corpus, plan, voices, Fingerprints.of(voices, ids), clean.cues)
 
 
-def from_table(table: FeatureTable, opinions: Opinions, band: Band) -> Source:
+def from_table(table: FeatureTable, opinions: Targets, band: Band) -> Source:
     """Take the judged voices' rows. Each counts as one utterance."""
     ids = measured_voices(table, opinions.voices)
     plan = _plan_of(table.names, table.band or band)
@@ -100,7 +100,7 @@ def from_table(table: FeatureTable, opinions: Opinions, band: Band) -> Source:
         speakers = _join_copies(table.voices, speakers, rows[CLEAN])
     corpus = _corpus(table.voices, opinions, ids, speakers, rows, plan)
     _warn_of_answers(corpus, opinions.only(ids).likability(ids), plan.names)
-    return Source(corpus, plan, table.voices, Heard.of(table.voices, ids), None)
+    return Source(corpus, plan, table.voices, Fingerprints.of(table.voices, ids), None)
 
 
 def measured_voices(table: FeatureTable, judged: set[str]) -> list[str]:
@@ -169,7 +169,7 @@ def _is_fine_grained(rows: Rows) -> bool:
     return len(columns) > 2 and any(len(np.unique(each)) > len(each) / 2 for each in columns)
 
 
-def _warn_of_answers(corpus: Corpus, labels: Floats, names: Sequence[str]) -> None:
+def _warn_of_answers(corpus: Corpus, labels: Float64s, names: Sequence[str]) -> None:
     known = np.isfinite(labels)
     means = corpus.clean.means(corpus.clean.features, len(corpus))[known]
     for name, column in zip(names, means.T, strict=True):
@@ -197,7 +197,7 @@ def _join_copies(voices: Voices, speakers: Indices, rows: Rows) -> Indices:
 
 def _corpus(
     voices: Voices,
-    opinions: Opinions,
+    opinions: Targets,
     ids: Sequence[str],
     speakers: Indices,
     rows: Mapping[str, Rows],

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dulcet.training.arrays import Floats, Mask
+from dulcet.training.arrays import Float64s, Mask
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.fitting.opinions import Opinions
 from dulcet.training.fitting.predictor import LIKABILITY, Fitted, Learner
+from dulcet.training.fitting.targets import Targets
 
 # The shares of a fold's training speakers, in quarters, at which the learning curve is taken.
 _CURVE_QUARTERS = (1, 2)
@@ -33,18 +33,18 @@ class Fold:
 
     held: Mask
     centre: float
-    labels: Floats
-    likability: Mapping[str, Floats]
-    attractiveness: Mapping[str, Floats]
-    merits: Floats
-    directions: Floats
+    labels: Float64s
+    likability: Mapping[str, Float64s]
+    attractiveness: Mapping[str, Float64s]
+    merits: Float64s
+    directions: Float64s
     chosen: str
-    candidates: Mapping[str, Floats]
-    development: Mapping[str, tuple[Floats, Floats]]
-    curve: Mapping[int, tuple[int, Floats]]
+    candidates: Mapping[str, Float64s]
+    development: Mapping[str, tuple[Float64s, Float64s]]
+    curve: Mapping[int, tuple[int, Float64s]]
 
 
-def run_fold(learner: Learner, corpus: Corpus, opinions: Opinions, held: Mask) -> Fold:
+def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) -> Fold:
     """Train without the `held` voices and anything said of them, then score them."""
     training, tested = corpus.only(~held), corpus.only(held)
     fitted = learner.fit(training, opinions)
@@ -72,8 +72,8 @@ def run_fold(learner: Learner, corpus: Corpus, opinions: Opinions, held: Mask) -
 
 
 def retest_likability(
-    learner: Learner, corpus: Corpus, opinions: Opinions, held: Mask
-) -> tuple[Floats, Floats]:
+    learner: Learner, corpus: Corpus, opinions: Targets, held: Mask
+) -> tuple[Float64s, Float64s]:
     """A `Fold`'s labels and clean likability alone, which take a fraction of its time."""
     training, tested = corpus.only(~held), corpus.only(held)
     learnt_from = opinions.only(training.voices)
@@ -83,7 +83,7 @@ def retest_likability(
     return labels - centre, tested.scores(fit.best.head) - centre
 
 
-def pooled(folds: Sequence[Fold], parts: Sequence[Floats]) -> Floats:
+def pooled(folds: Sequence[Fold], parts: Sequence[Float64s]) -> Float64s:
     """One value for each voice of the corpus, from one array for each fold."""
     whole = np.empty(len(folds[0].held))
     for fold, part in zip(folds, parts, strict=True):
@@ -91,7 +91,7 @@ def pooled(folds: Sequence[Fold], parts: Sequence[Floats]) -> Floats:
     return whole
 
 
-def unheard_outputs(fitted: Fitted, corpus: Corpus, held: Mask) -> Floats:
+def unheard_outputs(fitted: Fitted, corpus: Corpus, held: Mask) -> Float64s:
     """What the final model would give the `held` voices' utterances, had it not heard them.
 
     It scores its own training voices with too much spread, and the folds' models have other
@@ -107,7 +107,7 @@ def unheard_outputs(fitted: Fitted, corpus: Corpus, held: Mask) -> Floats:
 
 def _smaller_fits(
     learner: Learner, training: Corpus, tested: Corpus
-) -> dict[int, tuple[int, Floats]]:
+) -> dict[int, tuple[int, Float64s]]:
     quarters = training.folds(4, learner.seed + 1)
     curve = {}
     for count in _CURVE_QUARTERS:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dulcet.training.arrays import Floats, sum_by
+from dulcet.training.arrays import Float64s, sum_by
 from dulcet.training.merit.fit import Fitter, Shrinkage
 from dulcet.training.merit.judgements import Judgements, Pairs
 from dulcet.training.merit.links import Link, log_probability
@@ -50,8 +50,8 @@ class _Tested:
     """One fold's fit, and what it made of the fold's held-out pairs."""
 
     space: MeritSpace
-    logs: Floats
-    signs: Floats
+    logs: Float64s
+    signs: Float64s
     likelihood: float
     counts: PairCounts
 
@@ -174,7 +174,7 @@ def _clearly_wins(wider: list[_Tested], narrower: list[_Tested], splits: Sequenc
     return _exceeds(likelihood, LIKELIHOOD_WIN) and _exceeds(accuracy, ACCURACY_WIN)
 
 
-def _exceeds(folds: Sequence[tuple[Pairs, Floats, Floats]], standard_errors: float) -> bool:
+def _exceeds(folds: Sequence[tuple[Pairs, Float64s, Float64s]], standard_errors: float) -> bool:
     """Whether the (pairs, weights, gains) of the folds add up to so many standard errors."""
     total = variance = 0.0
     for pairs, weights, gains in folds:

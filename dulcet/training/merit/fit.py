@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csc_array
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.merit.judgements import Judgements
 from dulcet.training.merit.likelihood import Likelihood
 from dulcet.training.merit.links import STEEPNESS, Link
@@ -93,7 +93,7 @@ class Fitter:
         return self._climb(start, precision, pull, tolerance=1e-5).canonical()
 
     def _climb(
-        self, start: MeritSpace, precision: Floats, pull: float, tolerance: float
+        self, start: MeritSpace, precision: Float64s, pull: float, tolerance: float
     ) -> MeritSpace:
         voices = len(start.voices)
         # Scaling each variable by its curvature saves most of the optimiser's steps.
@@ -101,7 +101,7 @@ class Fitter:
         moving = self._curvature @ start.directions**2 + precision
         scale = np.sqrt(np.vstack([moving, np.tile(turning[:, None], start.dims)]))
 
-        def loss(scaled: Floats) -> tuple[float, Floats]:
+        def loss(scaled: Float64s) -> tuple[float, Float64s]:
             merits, vectors = np.split(scaled.reshape(scale.shape) / scale, [voices])
             directions = _unit(vectors)
             fit, slopes = self._likelihood.evaluate(merits, directions)
@@ -120,7 +120,7 @@ class Fitter:
         return replace(start, merits=merits, directions=_unit(vectors))
 
 
-def _strongest_patterns(matrix: csc_array, count: int) -> tuple[Floats, float]:
+def _strongest_patterns(matrix: csc_array, count: int) -> tuple[Float64s, float]:
     """The leading right singular vectors (zeros past the last), and the top value squared."""
     patterns = np.random.default_rng(0).normal(size=(matrix.shape[1], count))
     for _ in range(_POWER_STEPS):
@@ -129,6 +129,6 @@ def _strongest_patterns(matrix: csc_array, count: int) -> tuple[Floats, float]:
     return np.pad(patterns, [(0, 0), (0, count - patterns.shape[1])]), strength
 
 
-def _unit(vectors: Floats) -> Floats:
-    lengths: Floats = np.linalg.norm(vectors, axis=1, keepdims=True)
+def _unit(vectors: Float64s) -> Float64s:
+    lengths: Float64s = np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors / lengths

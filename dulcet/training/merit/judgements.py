@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from dulcet.errors import TableError
-from dulcet.training.arrays import Floats, Indices, Mask
+from dulcet.training.arrays import Float64s, Indices, Mask
 from dulcet.training.tables import Comparisons, Ratings
 from dulcet.training.tables.ids import encode, positions
 
@@ -37,7 +37,7 @@ class Pairs:
     winner: Indices
     loser: Indices
     tied: Mask
-    weight: Floats
+    weight: Float64s
     winner_source: Indices
     loser_source: Indices
 
@@ -176,7 +176,7 @@ def _deal(owner: Indices, count: int, random: np.random.Generator) -> Indices:
     return fold
 
 
-def _pair_up(block: Indices, value: Floats) -> tuple[Indices, Indices, Floats]:
+def _pair_up(block: Indices, value: Float64s) -> tuple[Indices, Indices, Float64s]:
     """The higher rating, the lower one and the weight of each pair within a block.
 
     The n ratings of a block weigh about n comparisons together: that is what they can tell.

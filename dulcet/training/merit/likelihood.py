@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.merit.judgements import Judgements
 from dulcet.training.merit.links import Link, log_probability
 
@@ -32,7 +32,7 @@ class Likelihood:
         self._column_starts = np.searchsorted(self._listener, np.arange(self.shape[1] + 1))
         self._weight = pairs.weight
 
-    def evaluate(self, merits: Floats, directions: Floats) -> tuple[float, csc_array]:
+    def evaluate(self, merits: Float64s, directions: Float64s) -> tuple[float, csc_array]:
         """The log likelihood, and its slope in each attractiveness as (voices, listeners).
 
         The gradient is `slopes @ directions` for merits, `slopes.T @ merits` for directions.
@@ -51,5 +51,5 @@ class Likelihood:
         """The weight of the pairs in which each listener judged each voice."""
         return self._matrix(abs(self._spread) @ self._weight)
 
-    def _matrix(self, by_cell: Floats) -> csc_array:
+    def _matrix(self, by_cell: Float64s) -> csc_array:
         return csc_array((by_cell, self._voice, self._column_starts), shape=self.shape)

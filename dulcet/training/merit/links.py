@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 
 Link = Literal["bradley-terry", "thurstone"]
 
@@ -15,7 +15,7 @@ STEEPNESS: dict[Link, float] = {"bradley-terry": 1.0, "thurstone": 4 / np.sqrt(n
 _HOPELESS = -700  # exp overflows beyond this margin
 
 
-def log_probability(link: Link, margins: Floats) -> tuple[Floats, Floats]:
+def log_probability(link: Link, margins: Float64s) -> tuple[Float64s, Float64s]:
     """The log of Obuchi's f (equations 2 and 3) at each margin, and that log's derivative."""
     if link == "thurstone":
         logs = special.log_ndtr(np.sqrt(2) * margins)

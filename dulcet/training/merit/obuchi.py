@@ -3,7 +3,7 @@
 import numpy as np
 
 from dulcet.errors import DulcetError
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.merit.judgements import Judgements
 from dulcet.training.merit.likelihood import Likelihood
 from dulcet.training.merit.links import Link
@@ -54,7 +54,7 @@ def fit_obuchi(
 
 def _ascend(
     likelihood: Likelihood, dims: int, random: np.random.Generator
-) -> tuple[float, Floats, Floats]:
+) -> tuple[float, Float64s, Float64s]:
     voices, listeners = likelihood.shape
     widest = np.pi / 2 if dims == 2 else 0
     merits, angles = random.random((voices, dims)), random.uniform(0, widest, listeners)
@@ -80,5 +80,5 @@ def _ascend(
     return height, merits, _directions(angles, dims)
 
 
-def _directions(angles: Floats, dims: int) -> Floats:
+def _directions(angles: Float64s, dims: int) -> Float64s:
     return np.column_stack([np.cos(angles), np.sin(angles)])[:, :dims]

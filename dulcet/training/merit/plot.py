@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.merit.space import MeritSpace
 
 _MAX_NAMED_LISTENERS = 8
@@ -33,13 +33,13 @@ def merit_map(space: MeritSpace, groups: Mapping[str, str] | None = None) -> Fig
     return figure
 
 
-def _draw_ranking(axes: Axes, space: MeritSpace) -> Floats:
+def _draw_ranking(axes: Axes, space: MeritSpace) -> Float64s:
     merit = space.attractiveness
     axes.set(title="Merit in one dimension", xlabel="merit", ylabel="voices ranked lower (%)")
     return np.column_stack([merit, 100 * np.searchsorted(np.sort(merit), merit) / len(merit)])
 
 
-def _draw_plane(axes: Axes, space: MeritSpace) -> Floats:
+def _draw_plane(axes: Axes, space: MeritSpace) -> Float64s:
     points = space.merits[:, :2]
     if np.isclose(space.consensus[0], 1):
         axes.set(xlabel="merit along the consensus", ylabel="merit that divides listeners")
@@ -69,7 +69,7 @@ def _draw_plane(axes: Axes, space: MeritSpace) -> Floats:
     return points
 
 
-def _draw_voices(axes: Axes, points: Floats, groups: list[str]) -> None:
+def _draw_voices(axes: Axes, points: Float64s, groups: list[str]) -> None:
     if len(set(groups)) > _MAX_COLOURED_GROUPS:
         groups = [""] * len(groups)
     size = float(np.clip(6000 / len(points), 6, 30))
@@ -79,7 +79,7 @@ def _draw_voices(axes: Axes, points: Floats, groups: list[str]) -> None:
         axes.scatter(members[:, 0], members[:, 1], size, alpha=0.7, linewidths=0, label=label)
 
 
-def _name(axes: Axes, text: str, point: Floats, side: str) -> None:
+def _name(axes: Axes, text: str, point: Float64s, side: str) -> None:
     axes.annotate(
         text[:24],
         (point[0], point[1]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import null_space, orthogonal_procrustes
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.merit.judgements import Judgements
 from dulcet.training.merit.links import Link
 from dulcet.training.metrics import PairCounts
@@ -24,8 +24,8 @@ class MeritSpace:
 
     voices: tuple[str, ...]
     listeners: tuple[str, ...]
-    merits: Floats
-    directions: Floats
+    merits: Float64s
+    directions: Float64s
     link: Link
 
     @property
@@ -34,30 +34,30 @@ class MeritSpace:
         return int(self.merits.shape[1])
 
     @property
-    def consensus(self) -> Floats:
+    def consensus(self) -> Float64s:
         """The unit direction of the average listener: axis 0 in a canonical space."""
-        mean: Floats = self.directions.mean(axis=0)
+        mean: Float64s = self.directions.mean(axis=0)
         length = float(np.linalg.norm(mean))
         return mean / length if length > 1e-9 else np.eye(self.dims)[0]
 
     @property
-    def attractiveness(self) -> Floats:
+    def attractiveness(self) -> Float64s:
         """Each voice's attractiveness to the consensus listener."""
         return self.merits @ self.consensus
 
-    def merits_of(self, voices: Iterable[str]) -> Floats:
+    def merits_of(self, voices: Iterable[str]) -> Float64s:
         """A row of merits for each of `voices`; one that was not judged gets the average."""
         return np.vstack([self.merits, self.merits.mean(axis=0)])[positions(voices, self.voices)]
 
-    def directions_of(self, listeners: Iterable[str]) -> Floats:
+    def directions_of(self, listeners: Iterable[str]) -> Float64s:
         """A direction for each of `listeners`; a new one gets the consensus."""
         return np.vstack([self.directions, self.consensus])[positions(listeners, self.listeners)]
 
-    def margins(self, judgements: Judgements) -> Floats:
+    def margins(self, judgements: Judgements) -> Float64s:
         """For each of `judgements.pairs`, how far its listener should favour the winner."""
         pairs, merits = judgements.pairs, self.merits_of(judgements.voices)
         directions = self.directions_of(judgements.listeners)[pairs.listener]
-        margins: Floats = np.einsum(
+        margins: Float64s = np.einsum(
             "pd,pd->p", merits[pairs.winner] - merits[pairs.loser], directions
         )
         return margins
@@ -94,5 +94,5 @@ class MeritSpace:
             rotation[1:, 1:], _ = orthogonal_procrustes(self.directions[:, 1:], target[:, 1:])
         return self._turned(rotation)
 
-    def _turned(self, rotation: Floats) -> "MeritSpace":
+    def _turned(self, rotation: Float64s) -> "MeritSpace":
         return replace(self, merits=self.merits @ rotation, directions=self.directions @ rotation)

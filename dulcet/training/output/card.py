@@ -12,7 +12,7 @@ from dulcet.features.sets import FOREIGN_SET
 from dulcet.models.card import Card, Figure, Reference, Spread
 from dulcet.models.model import find_model
 from dulcet.models.profile import TASTE_CUES, taste_cues
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.conditions import CONDITIONS
 from dulcet.training.figures import Accuracy
 from dulcet.training.fitting.corpus import Corpus, Rows
@@ -75,7 +75,7 @@ def _reference(run: Run) -> Reference:
     )
 
 
-def _noise(corpus: Corpus, scores: Floats) -> float:
+def _noise(corpus: Corpus, scores: Float64s) -> float:
     """The SD of one second's score about its speaker's mean."""
     _, speaker = np.unique(corpus.speakers[corpus.clean.voice], return_inverse=True)
     seconds, speakers = corpus.clean.seconds, corpus.speaker_count
@@ -94,7 +94,7 @@ def _cue_spreads(source: Source) -> dict[str, Spread]:
     return dict(zip(TASTE_CUES, map(_spread, by_voice.T), strict=True))
 
 
-def _spread(values: Floats) -> Spread:
+def _spread(values: Float64s) -> Spread:
     return Spread(float(values.mean()), max(float(values.std()), _LEAST_SD))
 
 

@@ -1,15 +1,14 @@
 """An output folder that appears whole or not at all."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dulcet.atomic import replacing
 from dulcet.errors import ModelError
 from dulcet.models.card import CARD_FILE, NETWORK_FILE
-from dulcet.training.heard import HEARD_FILE
+from dulcet.training.fingerprints import HEARD_FILE
 
 METRICS_FILE = "metrics.json"
 REPORT_FILE = "report.html"
@@ -40,17 +39,8 @@ def check_destination(folder: Path, *, replace: bool) -> None:
 def new_folder(folder: Path, *, replace: bool) -> Iterator[Path]:
     """A draft folder to fill. It becomes `folder` only if the block ends without an error."""
     folder = folder.resolve()
-    draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}")
-    previous = draft.with_name(f"{draft.name}.previous")
-    draft.mkdir(parents=True)
-    try:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(folder) as draft:
+        draft.mkdir()
         yield draft
         check_destination(folder, replace=replace)
-        if folder.exists():
-            folder.rename(previous)
-        draft.rename(folder)
-    finally:
-        if previous.exists() and not folder.exists():
-            previous.rename(folder)
-        for leftover in (draft, previous):
-            shutil.rmtree(leftover, ignore_errors=True)

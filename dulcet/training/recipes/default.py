@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
-from dulcet.training.arrays import Floats, Mask
+from dulcet.training.arrays import Float64s, Mask
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.merit import Judgements, MeritSpace, choose_merit, fit_merit
 from dulcet.training.metrics import cc
@@ -62,7 +62,7 @@ def _tuned_ridge(view: View, splits: Sequence[tuple[Mask, View, View]]) -> _Regr
     return partial(_ridge, [penalties[i] for i in best], 1 / np.where(spreads > 0, spreads, 1))
 
 
-def _ridge(penalties: Sequence[Penalty], shares: Floats, view: View) -> LinearRegression:
+def _ridge(penalties: Sequence[Penalty], shares: Float64s, view: View) -> LinearRegression:
     regressor = LinearRegression()
     regressor.coef_ = ridge_weights(view, penalties) @ shares
     regressor.intercept_ = -view.means.mean(axis=0) @ regressor.coef_
@@ -88,11 +88,11 @@ def _mlp(seed: int, view: View) -> MLPRegressor:
     return regressor.fit(view.means, _standard_target(view))
 
 
-def _standard_target(view: View) -> Floats:
+def _standard_target(view: View) -> Float64s:
     return np.asarray((view.target - view.target.mean()) / (view.target.std() or 1))
 
 
-def _calibrated(view: View, regress: _Regress, tuning: Floats) -> Candidate:
+def _calibrated(view: View, regress: _Regress, tuning: Float64s) -> Candidate:
     """Scale a candidate by its held-out regression slope, which puts it in the target's units."""
     target = view.target
     slope = max(cc(target, tuning), _LEAST_CORRELATION) * target.std() / (tuning.std() or 1)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.neural_network import MLPRegressor
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.metrics import cc
 from dulcet.training.recipes.parts import Candidate, Fit, Head, Recipe, Scaling
@@ -89,7 +89,7 @@ class _Trainer:
         network.intercepts_, network.n_features_in_ = best[2:], len(first)
         return network
 
-    def _descend(self, network: MLPRegressor) -> list[Floats]:
+    def _descend(self, network: MLPRegressor) -> list[Float64s]:
         """The weights with the least squared error on the development speakers."""
         inputs, targets = self._checking
         best, least, best_epoch = [], np.inf, 0

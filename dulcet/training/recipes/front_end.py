@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from dulcet.training.arrays import Floats, Indices, Mask, deviations_by, sum_by
+from dulcet.training.arrays import Float64s, Indices, Mask, deviations_by, sum_by
 from dulcet.training.conditions import TRAINING_CONDITIONS
 from dulcet.training.fitting.corpus import Corpus, Rows
 from dulcet.training.recipes.parts import Balance, Scaling
@@ -42,12 +42,12 @@ class View:
 
     corpus: Corpus
     scaling: Scaling
-    target: Floats
-    utterances: Floats
-    means: Floats
-    trust: Floats
-    degraded: list[Floats]
-    wobble: Floats
+    target: Float64s
+    utterances: Float64s
+    means: Float64s
+    trust: Float64s
+    degraded: list[Float64s]
+    wobble: Float64s
 
     @classmethod
     def of(cls, corpus: Corpus) -> "View":
@@ -89,21 +89,23 @@ class View:
             self.wobble[kept],
         )
 
-    def by_voice(self, scores: Floats) -> Floats:
+    def by_voice(self, scores: Float64s) -> Float64s:
         """Scores of `utterances`, averaged as a stream would."""
         return self.corpus.clean.means(scores, len(self.corpus))
 
-    def scores(self, predict: Callable[[Floats], Floats]) -> Floats:
+    def scores(self, predict: Callable[[Float64s], Float64s]) -> Float64s:
         """Each voice's score as recorded (column 0) and in each kind of copy."""
         clean = self.by_voice(predict(self.utterances))
         return np.column_stack([clean, *map(predict, self.degraded)])
 
 
-def _means(corpus: Corpus, copies: list[Rows], scaling: Scaling) -> list[Floats]:
+def _means(corpus: Corpus, copies: list[Rows], scaling: Scaling) -> list[Float64s]:
     return [rows.means(scaling(rows.features), len(corpus)) for rows in copies]
 
 
-def _balance(corpus: Corpus, copies: list[Rows], scaling: Scaling, trust: Floats) -> Balance | None:
+def _balance(
+    corpus: Corpus, copies: list[Rows], scaling: Scaling, trust: Float64s
+) -> Balance | None:
     """The shifts that give all groups the same mean features, so that no linear score has a gap.
 
     Removing the direction between the groups would also remove pitch. Shifting by a guess at
@@ -141,7 +143,7 @@ def _balance(corpus: Corpus, copies: list[Rows], scaling: Scaling, trust: Floats
     return Balance(weights, bias, np.linalg.solve(confusion, averaging @ scaled))
 
 
-def _guesser(scaled: Floats, group: Indices, weight: Floats) -> tuple[Floats, Floats]:
+def _guesser(scaled: Float64s, group: Indices, weight: Float64s) -> tuple[Float64s, Float64s]:
     """Weights and biases for a softmax over the groups."""
     model = LogisticRegression(C=_GUESS_C, tol=1e-3).fit(scaled, group, weight)
     weights, bias = model.coef_.T, model.intercept_

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.svm import SVR
 
-from dulcet.training.arrays import Floats, Indices
+from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.merit import Judgements, MeritSpace, fit_obuchi
 from dulcet.training.recipes.parts import Candidate, Fit, Head, Recipe, Scaling, sample_rows
@@ -32,7 +32,7 @@ def learn(corpus: Corpus, seed: int) -> Fit:
     return Fit(corpus, {"svr": Candidate(refit(corpus), refit, tuning)}, "svr", selection)
 
 
-def _inputs(corpus: Corpus, columns: Indices) -> tuple[Floats, Scaling]:
+def _inputs(corpus: Corpus, columns: Indices) -> tuple[Float64s, Scaling]:
     """One row a voice, as in the paper, scaled so that every utterance lies between 0 and 1."""
     scaling = Scaling.unit_range(corpus.clean.features, columns)
     return corpus.clean.means(scaling(corpus.clean.features), len(corpus)), scaling

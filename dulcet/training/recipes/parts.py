@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from dulcet.training.arrays import Floats, Indices
+from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.fitting.corpus import Corpus, Features
 from dulcet.training.merit import Judgements, MeritSpace
 
@@ -19,12 +19,12 @@ MAX_KERNEL_ROWS = 2000
 class Balance:
     """Guesses an utterance's group by a softmax, and subtracts that blend of the groups' shifts."""
 
-    weights: Floats
-    bias: Floats
-    shifts: Floats
+    weights: Float64s
+    bias: Float64s
+    shifts: Float64s
 
-    def __call__(self, scaled: Floats) -> Floats:
-        guess: Floats = softmax(scaled @ self.weights + self.bias, axis=1)
+    def __call__(self, scaled: Float64s) -> Float64s:
+        guess: Float64s = softmax(scaled @ self.weights + self.bias, axis=1)
         return scaled - guess @ self.shifts
 
 
@@ -33,11 +33,11 @@ class Scaling:
     """Picks columns, shifts, divides and clips them to ±`limit`, then balances and weights them."""
 
     columns: Indices
-    centre: Floats
-    spread: Floats
+    centre: Float64s
+    spread: Float64s
     limit: float = np.inf
     balance: Balance | None = None
-    weights: Floats | float = 1.0
+    weights: Float64s | float = 1.0
 
     @classmethod
     def standard(cls, features: Features, limit: float = np.inf) -> "Scaling":
@@ -51,7 +51,7 @@ class Scaling:
         picked = features[:, columns].astype(np.float64)
         return cls(columns, picked.min(axis=0), _usable(np.ptp(picked, axis=0), picked))
 
-    def __call__(self, features: Features | Floats) -> Floats:
+    def __call__(self, features: Features | Float64s) -> Float64s:
         scaled = (features[:, self.columns] - self.centre) / self.spread
         scaled = scaled.clip(-self.limit, self.limit)
         return self.weights * (self.balance(scaled) if self.balance else scaled)
@@ -66,7 +66,7 @@ class Head:
     gain: float = 1.0
     offset: float = 0.0
 
-    def __call__(self, features: Features | Floats) -> Floats:
+    def __call__(self, features: Features | Float64s) -> Float64s:
         scaled = self.scaling(features)
         total = np.sum([each.predict(scaled) for each in self.regressors], axis=0)
         return np.asarray(self.offset + self.gain * total, np.float64)
@@ -83,7 +83,7 @@ class Candidate:
 
     head: Head
     refit: Callable[[Corpus], Head]
-    tuning: Floats
+    tuning: Float64s
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class Selection:
 
     curve: tuple[tuple[int, float], ...]
     kept: Indices
-    influence: Floats
+    influence: Float64s
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +141,6 @@ def sample_rows(count: int, limit: int = MAX_KERNEL_ROWS) -> Indices:
     return np.sort(np.random.default_rng(0).permutation(count)[:limit])
 
 
-def _usable(spread: Floats, features: Features | Floats) -> Floats:
+def _usable(spread: Float64s, features: Features | Float64s) -> Float64s:
     """A feature that never varied in training is divided by infinity, so that it is ignored."""
     return np.where(spread > 1e-6 * np.abs(features).max(axis=0), spread, np.inf)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.recipes.front_end import View
 
@@ -39,7 +39,7 @@ def penalties_for(corpus: Corpus) -> list[Penalty]:
     return [Penalty(*each) for each in product((0.3, 1, 3, 10), (0, 2, 4), later_sets)]
 
 
-def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Floats:
+def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Float64s:
     """A column of feature weights for each of `penalties`."""
     trust = view.trust / view.trust.sum()
     inputs = view.means - trust @ view.means
@@ -63,5 +63,5 @@ def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Floats:
     return weights
 
 
-def _mean_square(rows: Floats) -> Floats:
+def _mean_square(rows: Float64s) -> Float64s:
     return rows.T @ rows / len(rows)

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from dulcet.training.arrays import Floats, Indices, Mask
+from dulcet.training.arrays import Float64s, Indices, Mask
 from dulcet.training.recipes.parts import Selection
 
 # Errors on a target between 0 and 1 are about this large when an SVR's weights reach C = 1.
@@ -22,7 +22,7 @@ _STEP_DIVISOR = 30
 _SHORTLIST = 4
 
 
-def select(inputs: Floats, target: Floats, folds: Sequence[Mask]) -> Selection:
+def select(inputs: Float64s, target: Float64s, folds: Sequence[Mask]) -> Selection:
     """Remove features until one is left, and keep the subset that cross-validated best."""
     problem = _Problem(inputs, target, folds)
     columns = np.arange(inputs.shape[1])
@@ -46,7 +46,7 @@ def select(inputs: Floats, target: Floats, folds: Sequence[Mask]) -> Selection:
 class _Trial:
     """Least-squares SVR, cross-validated in closed form, on one matrix of inner products."""
 
-    def __init__(self, products: Floats, target: Floats, folds: Sequence[slice]) -> None:
+    def __init__(self, products: Float64s, target: Float64s, folds: Sequence[slice]) -> None:
         self.products, self._folds = products, folds
         kernel = products**2
         kernel.flat[:: len(kernel) + 1] += _RIDGE
@@ -62,7 +62,7 @@ class _Trial:
         self._target /= np.linalg.norm(self._target) or 1.0
         self.correlation = float(self._predicted @ self._target) / self._size
 
-    def estimated_gains(self, inputs: Floats) -> Floats:
+    def estimated_gains(self, inputs: Float64s) -> Float64s:
         """To first order, what removing each column would add to the correlation."""
         by_error = (self.correlation * self._predicted / self._size - self._target) / self._size
         pulls = self._solve_by_fold(by_error)
@@ -76,7 +76,7 @@ class _Trial:
         changes -= 2 * inputs * ((by_kernel * self.products) @ inputs)
         return np.asarray(changes.sum(axis=0))
 
-    def _solve_by_fold(self, values: Floats) -> Floats:
+    def _solve_by_fold(self, values: Float64s) -> Float64s:
         solved = np.empty_like(values)
         for fold in self._folds:
             part = self._root[:, fold]
@@ -85,7 +85,7 @@ class _Trial:
 
 
 class _Problem:
-    def __init__(self, inputs: Floats, target: Floats, folds: Sequence[Mask]) -> None:
+    def __init__(self, inputs: Float64s, target: Float64s, folds: Sequence[Mask]) -> None:
         order = np.concatenate([np.flatnonzero(fold) for fold in folds])
         self.inputs, self._target = inputs[order], target[order]
         edges = np.cumsum([0, *map(np.sum, folds)])
@@ -95,7 +95,7 @@ class _Problem:
         inputs = self.inputs[:, columns]
         return _Trial(inputs @ inputs.T, self._target, self._folds)
 
-    def without_each(self, trial: _Trial, columns: Indices) -> Floats:
+    def without_each(self, trial: _Trial, columns: Indices) -> Float64s:
         """The correlation once each of `columns`, alone, is taken out of `trial`."""
         reduced = (trial.products - np.outer(each, each) for each in self.inputs.T[columns])
         return np.array([_Trial(each, self._target, self._folds).correlation for each in reduced])

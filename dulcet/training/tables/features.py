@@ -9,7 +9,7 @@ import numpy as np
 
 from dulcet.errors import TableError
 from dulcet.features.band import BANDS, Band
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.tables.ids import known_voices
 from dulcet.training.tables.ratings import TARGETS
 from dulcet.training.tables.sheet import Sheet, listing, quote, read_sheet
@@ -36,7 +36,7 @@ class FeatureTable:
     """
 
     names: tuple[str, ...]
-    matrix: Floats
+    matrix: Float64s
     row_voices: tuple[str, ...]
     voices: Voices
     band: Band | None = None

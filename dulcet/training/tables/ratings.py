@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dulcet.errors import TableError
-from dulcet.training.arrays import Floats, Indices, Mask, mean_by
+from dulcet.training.arrays import Float64s, Indices, Mask, mean_by
 from dulcet.training.tables.ids import compact, encode, known_voices, people, positions
 from dulcet.training.tables.sheet import Sheet, listing, read_sheet
 
@@ -41,7 +41,7 @@ class Ratings:
     listeners: tuple[str, ...]
     voice: Indices
     listener: Indices
-    value: Floats
+    value: Float64s
 
     @classmethod
     def of(cls, voices: Sequence[str], listeners: Sequence[str], values: ArrayLike) -> "Ratings":

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from dulcet.errors import TableError
-from dulcet.training.arrays import Floats
+from dulcet.training.arrays import Float64s
 from dulcet.training.tables.files import Row, readings
 from dulcet.training.tables.numbers import NumberStyle, is_missing, looks_numeric
 
@@ -67,7 +67,7 @@ class Sheet:
                 raise self.error(index, f"the {name} runs over several lines; is a quote unclosed?")
         return cells
 
-    def numbers(self, name: str) -> Floats:
+    def numbers(self, name: str) -> Float64s:
         """A column of numbers, with NaN for each cell left empty."""
         values = np.empty(len(self.rows))
         for index, cell in enumerate(self.text(name)):

@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from dulcet.atomic import replacing
 from dulcet.training.tables.files import guarded
 
 Cell = str | int | float | None
@@ -25,10 +25,8 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
     path = Path(path)
     table = [[_inert(cell) for cell in row] for row in [header, *rows]]
     content = _workbook(table) if path.suffix.lower() == ".xlsx" else _text(table)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, path.name)
+    with replacing(path) as draft:
         draft.write_bytes(content)
-        draft.replace(path)
 
 
 def _inert(cell: Cell) -> Cell:

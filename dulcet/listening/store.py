@@ -1,0 +1,105 @@
+"""A test's design, listeners and trials in one SQLite file. Every change is on disk at once."""
+
+import sqlite3
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from dulcet.listening.design import Design, Listener, ListeningError, Trial
+from dulcet.listening.recordings import TEST_FILE
+
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE design (only INTEGER PRIMARY KEY, json TEXT NOT NULL);
+    CREATE TABLE listeners (place INTEGER PRIMARY KEY, name TEXT NOT NULL, secret TEXT NOT NULL);
+    CREATE TABLE trials (
+        listener INTEGER, number INTEGER, json TEXT NOT NULL, PRIMARY KEY (listener, number)
+    );
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+class Store:
+    """The results in `folder`, which is made if need be and locked until `close`.
+
+    Attributes:
+        design: None until one has been saved.
+
+    Raises:
+        ListeningError: The folder holds something else, is in use, or is damaged or newer.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, path = folder, folder / TEST_FILE
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(not file.name.startswith(".") for file in folder.iterdir()):
+                raise ListeningError(f"{folder}: is neither empty nor a listening test's results")
+            path.touch(mode=0o600)  # it holds the secrets of the links
+        try:
+            self._database = sqlite3.connect(
+                path, timeout=0, isolation_level=None, check_same_thread=False
+            )
+            self._lock()
+            self.design, self.listeners = self._read()
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise ListeningError(f"{folder}: this test is already running") from error
+            raise ListeningError(f"{path}: cannot be read: {error}") from error
+
+    def save_design(self, design: Design) -> None:
+        self._write("REPLACE INTO design VALUES (1, ?)", msgspec.json.encode(design).decode())
+        self.design = design
+
+    def add_listener(self, name: str, secret: str) -> Listener:
+        listener = Listener(name, secret, len(self.listeners))
+        self._write("INSERT INTO listeners VALUES (?, ?, ?)", listener.place, name, secret)
+        self.listeners.append(listener)
+        return listener
+
+    def save_trial(self, listener: Listener, trial: Trial) -> None:
+        """Add a listener's next trial, or replace their last."""
+        text = msgspec.json.encode(trial).decode()
+        self._write("REPLACE INTO trials VALUES (?, ?, ?)", listener.place, trial.number, text)
+        listener.trials[trial.number - 1 :] = [trial]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def _lock(self) -> None:
+        # The lock is held until the connection closes, and goes with a killed process.
+        self._database.executescript(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE; COMMIT;"
+        )
+        (version,) = self._database.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            self._database.executescript(_SCHEMA)
+        elif version != FORMAT_VERSION:
+            self.close()
+            raise ListeningError(
+                f"{self.folder}: has format version {version}; this Dulcet reads {FORMAT_VERSION}"
+            )
+
+    def _read(self) -> tuple[Design | None, list[Listener]]:
+        query = self._database.execute
+        people = query("SELECT name, secret, place FROM listeners ORDER BY place")
+        listeners = [Listener(*row) for row in people]
+        for place, text in query("SELECT listener, json FROM trials ORDER BY listener, number"):
+            listeners[place].trials.append(msgspec.json.decode(text, type=Trial))
+        row = query("SELECT json FROM design").fetchone()
+        return row and msgspec.json.decode(row[0], type=Design), listeners
+
+    def _write(self, statement: str, *values: object) -> None:
+        try:
+            self._database.execute(statement, values)
+        except sqlite3.Error as error:
+            raise ListeningError(f"the test could not be saved: {error}", code="unsaved") from error

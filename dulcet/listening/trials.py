@@ -1,0 +1,103 @@
+"""The rules of a running test, with no web in them."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from dulcet.listening.design import (
+    SCALE_POINTS,
+    Design,
+    Listener,
+    ListeningError,
+    Trial,
+)
+from dulcet.listening.recordings import distinct_ids
+from dulcet.listening.schedule import Schedule
+from dulcet.listening.store import Store
+from dulcet.training.tables.ids import people
+
+MAX_LISTENERS = 1000
+MAX_NAME_LETTERS = 60
+# A sound card's clock is not the server's.
+_CLOCK_ALLOWANCE = 0.97
+
+
+def new_secret() -> str:
+    """The unguessable part of a link."""
+    return secrets.token_hex(16)
+
+
+def tidy_name(name: str) -> str:
+    """A listener's name as a table will give it back. Raises `ListeningError`."""
+    if not 0 < len(name.strip()) <= MAX_NAME_LETTERS:
+        raise ListeningError(f"a listener's name must have 1 to {MAX_NAME_LETTERS} letters")
+    return distinct_ids([name])[0]
+
+
+class TrialRunner:
+    """Gives out trials and audio, and takes answers. What it refuses raises `ListeningError`."""
+
+    def __init__(
+        self, store: Store, schedule: Schedule, clock: Callable[[], float] = time.time
+    ) -> None:
+        assert store.design is not None
+        self.design: Design = store.design
+        self.folder, self.listeners = store.folder, store.listeners
+        self._store, self._schedule, self._clock = store, schedule, clock
+
+    def invite(self, name: str) -> Listener:
+        """The listener of this name, who is added if new. Anna and anna are one person."""
+        known = {listener.name: listener for listener in self.listeners}
+        name = people([*known, tidy_name(name)])[-1]
+        if name not in known and len(known) >= MAX_LISTENERS:
+            raise ListeningError(f"a test can have at most {MAX_LISTENERS} listeners")
+        return known.get(name) or self._store.add_listener(name, new_secret())
+
+    def length(self, listener: Listener) -> int:
+        """How many answers this listener will have given at the end."""
+        return max(self._schedule.length, len(listener.answered))
+
+    def is_finished(self, listener: Listener) -> bool:
+        return len(listener.answered) >= self._schedule.length
+
+    def current(self, listener: Listener) -> Trial | None:
+        """The trial to show, which stays the same until it is answered. None at the end."""
+        if self.is_finished(listener):
+            return None
+        if listener.open_trial is None:
+            trial = self._schedule.next_trial(listener)
+            self._store.save_trial(listener, trial)
+            self._schedule.note(trial)
+        return listener.open_trial
+
+    def audio(self, listener: Listener, number: int, position: int) -> bytes:
+        """A clip of the open trial. Sending it starts the time that hearing it takes."""
+        trial = self._open(listener, number)
+        if not 1 <= position <= len(trial.clips):
+            raise ListeningError("there is no such clip")
+        clip = self.design.clips[trial.clips[position - 1]]
+        content = (self.folder / clip.file).read_bytes()
+        if position not in trial.fetched:
+            heard_by = max(trial.heard_by, self._clock()) + _CLOCK_ALLOWANCE * clip.seconds
+            fetched = (*trial.fetched, position)
+            self._store.save_trial(listener, replace(trial, fetched=fetched, heard_by=heard_by))
+        return content
+
+    def answer(self, listener: Listener, number: int, answer: int) -> None:
+        """Save an answer. Sending the same one again is safe, and changes nothing."""
+        if 1 <= number <= len(listener.trials) and listener.trials[number - 1].answer == answer:
+            return
+        trial = self._open(listener, number)
+        highest = SCALE_POINTS if self.design.settings.mode == "rating" else len(trial.clips)
+        if not 1 <= answer <= highest:
+            raise ListeningError(f"an answer must be from 1 to {highest}")
+        if len(trial.fetched) < len(trial.clips) or self._clock() < trial.heard_by:
+            raise ListeningError("listen to the end before you answer", code="unheard")
+        self._store.save_trial(listener, replace(trial, answer=answer))
+
+    def _open(self, listener: Listener, number: int) -> Trial:
+        trial = listener.open_trial
+        if trial is None or trial.number != number:
+            raise ListeningError(f"trial {number} is not the open one", code="stale")
+        return trial

@@ -1,0 +1,1 @@
+"""The wire protocols, one to a file, each with the replay that imitates its platform."""

@@ -1,0 +1,63 @@
+"""Dulcet's own protocol, at `/v1/stream`: the format in the query, then raw audio."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from dulcet.errors import ProtocolError
+from dulcet.models.profile import Profile
+from dulcet.protocols.adapter import (
+    Action,
+    Adapter,
+    End,
+    Flush,
+    Open,
+    SetListeners,
+    parse_json,
+    parse_query,
+)
+from dulcet.stream.events import Event, to_json
+
+
+class _Flush(msgspec.Struct, tag="flush"):
+    pass
+
+
+class _End(msgspec.Struct, tag="end"):
+    pass
+
+
+class _Keepalive(msgspec.Struct, tag="keepalive"):
+    pass
+
+
+class _Listeners(msgspec.Struct, tag="listeners"):
+    profiles: tuple[Profile, ...]
+
+
+_CONTROL = msgspec.json.Decoder(_Flush | _End | _Keepalive | _Listeners)
+_CONTROL_START = b'{"type"'
+
+
+class PlainAdapter(Adapter):
+    name = "stream"
+
+    def start(self) -> Iterable[Action]:
+        return (parse_query(self.handshake.query, Open),)
+
+    def receive(self, message: str | bytes) -> Iterable[Action]:
+        if isinstance(message, bytes):
+            if message.startswith(_CONTROL_START):
+                raise ProtocolError("control messages go in text frames, not binary ones")
+            return (message,)
+        match parse_json(message, _CONTROL):
+            case _Flush():
+                return (Flush(),)
+            case _End():
+                return (End(),)
+            case _Listeners(profiles):
+                return (SetListeners(profiles),)
+        return ()
+
+    def report(self, event: Event) -> str:
+        return to_json(event)

@@ -1,0 +1,124 @@
+"""The audio endpoints and `/healthz`: who is let in, and how a worker winds down."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from dulcet.errors import ProtocolError
+from dulcet.protocols.adapter import Adapter, Credentials, Handshake
+from dulcet.protocols.registry import ADAPTERS
+from dulcet.server.connection import Connection, Shared
+from dulcet.server.limits import Limits
+from dulcet.server.observer import GuardedObserver, Observer
+from dulcet.server.pool import WorkerPool
+from dulcet.stream.scorer import Scorer
+
+SIGNED_IN = "dulcet.signed_in"
+"""The ASGI scope key by which middleware vouches for a peer."""
+
+# Starting and ending openSMILE blocks a thread for milliseconds; nothing else does.
+_OPENSMILE_THREADS = 4
+# It has a thread for each speaker, which inherits this and so cannot crowd out the event loop.
+_OPENSMILE_NICENESS = 5
+
+
+class StreamService:
+    """One worker's streams. `scorer` should be warm."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        credentials: Credentials,
+        limits: Limits,
+        observer: Observer | None = None,
+    ) -> None:
+        has_opensmile = bool(scorer.extractor.smile_sets)
+        pool = (
+            WorkerPool(_OPENSMILE_THREADS, _OPENSMILE_NICENESS) if has_opensmile else WorkerPool(1)
+        )
+        self._shared = Shared(scorer, pool, limits, GuardedObserver(observer or Observer()))
+        self._credentials = credentials
+        self._connections: dict[Connection, asyncio.Future[None]] = {}
+        self._draining = False
+        self.limits = limits
+
+    def routes(self) -> list[BaseRoute]:
+        sockets = (WebSocketRoute(f"/v1/{k.name}", partial(self._serve, k)) for k in ADAPTERS)
+        return [Route("/healthz", self._health), *sockets]
+
+    @property
+    def streams(self) -> int:
+        """Connections that count against the limit."""
+        return len(self._connections)
+
+    @property
+    def backlog_seconds(self) -> float:
+        """Audio received and not yet analysed, over all streams."""
+        return sum(connection.backlog_seconds for connection in self._connections)
+
+    async def drain(self, hurry: asyncio.Event) -> None:
+        """Admit no more, let streams run for the grace period or until `hurry`, then end them."""
+        self._draining = True
+        finished: asyncio.Future[Any] = asyncio.gather(*self._connections.values())
+        hurried = asyncio.create_task(hurry.wait())
+        await asyncio.wait(
+            [finished, hurried], timeout=self.limits.grace_seconds, return_when="FIRST_COMPLETED"
+        )
+        hurried.cancel()
+        for connection in self._connections:
+            connection.stop(_shutting_down())
+            connection.hurry()
+        await finished
+        self._shared.pool.close()
+
+    async def _health(self, request: Request) -> Response:
+        return PlainTextResponse(*(("draining\n", 503) if self._draining else ("ok\n", 200)))
+
+    async def _serve(self, kind: type[Adapter], socket: WebSocket) -> None:
+        handshake = _handshake(socket)
+        adapter = kind(handshake, self._credentials)
+        if not adapter.authorised():
+            self._shared.observer.refused("unauthorized")
+            await socket.send_denial_response(PlainTextResponse("unauthorized\n", 401))
+            return
+        offered = (name for name in handshake.subprotocols if name in kind.subprotocols)
+        await socket.accept(next(offered, None))
+        connection = Connection(socket, adapter, self._shared)
+        if refusal := self._refusal():
+            connection.stop(refusal)
+            await connection.run()
+            return
+        self._connections[connection] = asyncio.get_running_loop().create_future()
+        try:
+            await connection.run()
+        finally:
+            self._connections.pop(connection).set_result(None)
+
+    def _refusal(self) -> ProtocolError | None:
+        if self._draining:
+            return _shutting_down()
+        if self.streams >= self.limits.max_streams or self._shared.pool.overloaded:
+            return ProtocolError(
+                f"this worker is full, with {self.streams} streams", code="over_capacity"
+            )
+        return None
+
+
+def _shutting_down() -> ProtocolError:
+    return ProtocolError("the server is shutting down", code="shutting_down")
+
+
+def _handshake(socket: WebSocket) -> Handshake:
+    query = socket.scope["query_string"].decode()
+    return Handshake(
+        target=socket.scope["raw_path"].decode() + (f"?{query}" if query else ""),
+        query=dict(socket.query_params),
+        headers=dict(socket.headers),
+        subprotocols=tuple(socket.scope["subprotocols"]),
+        signed_in=socket.scope.get(SIGNED_IN, False),
+    )

@@ -1,1 +1,0 @@
-"""Plays a recording to a server as a phone system would."""

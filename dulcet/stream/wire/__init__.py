@@ -1,1 +1,0 @@
-"""Wire protocols, each a small adapter with no I/O between a websocket and a session."""

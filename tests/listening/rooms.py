@@ -1,0 +1,82 @@
+"""Listening tests for the tests: one in memory with a clock to set, and the real command."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dulcet.listening.design import Clip, Design, DesignSettings
+from dulcet.listening.schedule import BalancedSchedule
+from dulcet.listening.trials import TrialRunner
+from tests.servers import wait_for
+
+SECONDS = 2.0
+
+
+class Clock:
+    now = 1000.0
+
+    def __call__(self):
+        return self.now
+
+
+def make_design(voices=12, mode="rating", trials=60, blocks=""):
+    """Voices that alternate between two sexes. Every clip's file is `clip.wav`."""
+    clips = tuple(
+        Clip(f"v{n:02}", f"s{n}", {"sex": "fm"[n % 2]}, "clip.wav", SECONDS, f"secret{n}.wav", 0)
+        for n in range(voices)
+    )
+    return Design(DesignSettings(mode, blocks), trials, clips, {}, "organiser-secret")
+
+
+def make_proctor(store, clock, **design):
+    if store.design is None:
+        store.save_design(make_design(**design))
+        (store.folder / "clip.wav").write_bytes(b"RIFF")
+    return TrialRunner(store, BalancedSchedule(store.design, store.listeners), clock)
+
+
+def copy_recordings(data, folder, count):
+    """One recording each of `count` real speakers."""
+    files = sorted((data / "libritts-p" / "audio").glob("*-*.flac"))
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in list({file.name.split("-")[0]: file for file in files}.values())[:count]:
+        shutil.copy(file, folder)
+    return folder
+
+
+@dataclass
+class Hosted:
+    process: subprocess.Popen
+    log_file: Path
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    @property
+    def links(self):
+        """Each link that was printed, by the name before it."""
+        return {name.strip(): link for name, link in re.findall(r"(.*)(http://\S+)\n", self.log)}
+
+
+@contextmanager
+def hosting(*arguments, port=0):
+    """Run `dulcet rate` or `dulcet calibrate` on a loopback port until the block ends."""
+    command = [sys.executable, "-m", "dulcet", *map(str, arguments), "--port", str(port)]
+    with tempfile.NamedTemporaryFile("w") as log:
+        hosted = Hosted(subprocess.Popen(command, stdout=log, stderr=log), Path(log.name))
+        try:
+            wait_for(lambda: hosted.links or hosted.process.poll() is not None)
+            assert hosted.links, hosted.log
+            yield hosted
+        finally:
+            hosted.process.terminate()
+            try:
+                hosted.process.wait(60)
+            finally:
+                hosted.process.kill()
