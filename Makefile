@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := align,bench,dev,livekit,pipecat,postgres,train
+# uv installs in seconds what takes pip minutes, but only Python and make are required.
+INSTALL ?= $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/pip install)
 
 .PHONY: demo test lint
 
@@ -20,9 +23,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	touch $@
 
 .venv/.everything: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[train,bench,pipecat,postgres,dev]'
+	$(INSTALL) --quiet --editable '.[$(EXTRAS)]'
 	touch $@ .venv/.base
