@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from dulcet.errors import AudioError
-from dulcet.features.kernels import Float32s
+
+# Not the alias in `features.kernels`, since clients use this module without numba.
+Float32s = NDArray[np.float32]
 
 SAMPLE_BYTES = {"pcm_s16le": 2, "pcm_f32le": 4, "mulaw": 1, "alaw": 1}
 MIN_RATE, MAX_RATE = 8000, 384_000
