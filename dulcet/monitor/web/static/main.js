@@ -1,28 +1,54 @@
 // Shows the page that the address names, under the state of the server.
 
-import { setText } from "./dom.js";
+import { html, setText } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
 import { microphonePage } from "./microphone.js";
 import { modelPage, trustLine } from "./model.js";
 import { Feed } from "./server.js";
 
-const PAGES = { live: livePage, history: historyPage, microphone: microphonePage, model: modelPage };
+// `#name/a/b` calls `PAGES.name(feed, signal, "a", "b")`. The signal aborts when the page is left.
+const PAGES = {
+  live: livePage,
+
+  history: historyPage,
+
+  microphone: microphonePage,
+
+  model: modelPage,
+};
 
 const find = (selector) => document.querySelector(selector);
 const feed = new Feed();
 let leaving, about;
 
+/** A typed address may hold a bare "%", which then stands for itself. */
+function decoded(segment) {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
+function buildPage(name, segments) {
+  try {
+    return PAGES[name](feed, leaving.signal, ...segments);
+  } catch (error) {
+    reportError(error);
+    return html("p.problem.retry", "This page cannot be shown. ", html("a", { href: "#live" }, "Go to the live calls"));
+  }
+}
+
 function showPage() {
   leaving?.abort();
   leaving = new AbortController();
-  const [wanted, argument] = location.hash.slice(1).split("/");
+  const [wanted, ...segments] = location.hash.slice(1).split("/");
   const name = Object.hasOwn(PAGES, wanted) ? wanted : "live";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
-  const page = PAGES[name](feed, leaving.signal, argument ? decodeURIComponent(argument) : undefined);
-  find("main").replaceChildren(page);
+  find("main").replaceChildren(buildPage(name, segments.map((segment) => decoded(segment) || undefined)));
   scrollTo(0, 0);
 }
 
@@ -46,6 +72,9 @@ feed.addEventListener("change", () => {
   find("#sign-out").hidden = !about.has_token;
   if (!leaving) {
     addEventListener("hashchange", showPage);
+    showPage();
+  } else if (find("main .retry")) {
+    // The server is back, and the page had failed for want of it.
     showPage();
   }
 });

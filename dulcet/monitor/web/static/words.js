@@ -11,6 +11,26 @@ export const ALERTS = {
   noisy_line: { about: "line", name: "Noisy line", advice: "Check the headset and the room." },
 };
 
+export const SKIPS = {
+  too_short: "Too short to judge",
+  too_noisy: "Too noisy to judge",
+  too_quiet: "Too quiet to judge",
+  clipped: "Too distorted to judge",
+  unvoiced: "Too little voice to judge",
+  not_speech: "Not speech",
+  unfamiliar: "Unlike any voice that the model knows",
+  bleed: "Sound from another channel",
+  unattributed: "Not clear who spoke",
+};
+
+// A trait describes the sound, never a mood. A model may have others, which go by their own names.
+export const TRAITS = {
+  energy: { name: "Energy", low: "subdued", high: "lively" },
+  softness: { name: "Softness", low: "hard", high: "soft" },
+  clarity: { name: "Clarity", low: "muffled", high: "clear" },
+  depth: { name: "Depth", low: "light", high: "deep" },
+};
+
 const VERDICTS = { above: "Above typical", typical: "Not clearly high or low", below: "Below typical" };
 const PROTOCOLS = {
   stream: "Websocket",
@@ -27,6 +47,11 @@ export const protocolName = (protocol) => PROTOCOLS[protocol] ?? protocol;
 export const verdict = (standing) => html(`span.verdict.${standing.verdict}`, VERDICTS[standing.verdict]);
 export const interval = ({ low, high }) => `${Math.round(low)}–${Math.round(high)}`;
 export const alertTag = (kind) => html(`span.tag.${ALERTS[kind].about}`, ALERTS[kind].name);
+
+export const callLink = (stream) => `#call/${encodeURIComponent(stream)}`;
+
+/** Text for searching, without case or accents. */
+export const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.floor(seconds));

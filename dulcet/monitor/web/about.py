@@ -1,0 +1,19 @@
+"""What the dashboard says about the model in use."""
+
+from dulcet.models.card import Card
+from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale
+
+
+def describe_model(card: Card) -> dict[str, object]:
+    return {
+        "model": Scale.of(card).id,
+        "name": card.name,
+        "labels": card.labels,
+        "voices": card.reference.voices,
+        "held_out": card.held_out,
+        "better_than_chance": card.better_than_chance,
+        "caveats": card.caveats,
+        "credits": card.credits,
+        "licence": card.licence,
+        "enough_speech_seconds": ENOUGH_SPEECH_SECONDS,
+    }
