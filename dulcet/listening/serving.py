@@ -15,8 +15,8 @@ import uvicorn
 
 from dulcet.listening.app import Pages
 from dulcet.listening.design import ListeningError
-from dulcet.listening.guard import SameSiteOnly
 from dulcet.listening.trials import TrialRunner
+from dulcet.server.guard import SameSiteOnly
 from dulcet.server.runner import listen
 
 # Rewriting the output may take at most about one part in this many of the server's time.

@@ -3,29 +3,24 @@
 import logging
 import socket
 import ssl
+import uuid
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+
+import msgspec
 
 from dulcet.errors import DulcetError
 from dulcet.monitor.history.errors import OutageError
-from dulcet.monitor.scaling.replicas import relaying
 from dulcet.monitor.server import MonitoredServer
 from dulcet.monitor.settings import MonitorSettings
 from dulcet.protocols.adapter import Credentials
+from dulcet.server.peers import Link, unlinked
 from dulcet.server.runner import listen
+from dulcet.server.supervisor import Supervisor
 from dulcet.stream.scorer import Scorer
 
 _log = logging.getLogger(__name__)
-
-
-class _LoneServer(MonitoredServer):
-    def __init__(self, settings: MonitorSettings, scorer: Scorer, credentials: Credentials) -> None:
-        super().__init__(settings, scorer, credentials)
-        self._database = settings.database
-
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        with relaying(self._database, self.feed.receive) as self.feed.send:
-            await super().serve(sockets)
 
 
 def serve(
@@ -47,12 +42,27 @@ def serve(
         scorer.warm_up()
         scheme = "https" if settings.tls_certificate else "http"
         announce(f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        link = _link_to_replicas(settings.database)
         if workers == 1:
-            _LoneServer(settings, scorer, credentials).run([listener])
+            server = MonitoredServer(settings, scorer, credentials)
+            server.link = link
+            server.run([listener])
         else:
-            from dulcet.monitor.scaling.supervisor import Supervisor
+            encoded = msgspec.json.encode((settings, uuid.uuid4().hex))
+            Supervisor("dulcet.monitor.worker", encoded, link, listener, workers).run()
 
-            Supervisor(settings, listener, workers).run()
+
+def _link_to_replicas(database: str | None) -> Link:
+    """Servers that share a PostgreSQL database are replicas, and share their live feed too."""
+    if database is None or database.startswith("sqlite"):
+        return unlinked
+    # psycopg is an extra.
+    from dulcet.monitor.history.engines import parse_url
+    from dulcet.server.replicas import relaying
+
+    url = parse_url(database)
+    options = url.translate_connect_args(username="user", database="dbname")
+    return partial(relaying, {**options, **url.query})
 
 
 def _check_tls(settings: MonitorSettings) -> None:

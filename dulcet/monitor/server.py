@@ -1,9 +1,7 @@
 """One worker, put together: the streams, their monitor and the web app."""
 
 import asyncio
-import socket
 import time
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from dulcet.monitor.feed import Feed
@@ -12,25 +10,17 @@ from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.observer import Monitor
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.settings import MonitorSettings
-from dulcet.monitor.web.access import Access
 from dulcet.monitor.web.app import make_app, page_routes
 from dulcet.monitor.web.history import HistoryPages
 from dulcet.monitor.web.sockets import Subscribers
 from dulcet.monitor.webhook import Webhook
 from dulcet.protocols.adapter import Credentials
+from dulcet.server.access import Access
 from dulcet.server.runner import StreamServer
 from dulcet.server.service import StreamService
 from dulcet.stream.scorer import Scorer
 
 TICK_SECONDS = 0.1
-
-
-class _Service(StreamService):
-    after_drain: Callable[[], Awaitable[None]]
-
-    async def drain(self, hurry: asyncio.Event) -> None:
-        await super().drain(hurry)
-        await self.after_drain()
 
 
 class MonitoredServer(StreamServer):
@@ -50,8 +40,7 @@ class MonitoredServer(StreamServer):
         self._webhook = Webhook(settings.webhook, metrics) if settings.webhook else None
         self._subscribers = Subscribers(self.feed, metrics, settings.limits.idle_seconds)
         self.monitor = monitor = Monitor(scale, self.feed, self._recorder, metrics, self._webhook)
-        self._streams = _Service(scorer, credentials, settings.limits, monitor)
-        self._streams.after_drain = self._finish_feed
+        self._streams = StreamService(scorer, credentials, settings.limits, monitor)
         routes = [
             *self._streams.routes(),
             *self._subscribers.routes(),
@@ -62,25 +51,23 @@ class MonitoredServer(StreamServer):
         key = Path(settings.tls_key) if settings.tls_key else None
         tls = (Path(settings.tls_certificate), key) if settings.tls_certificate else None
         super().__init__(app, self._streams, tls)
+        self.peers.receivers.append(self.feed.receive)
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._recorder.start()
+    async def before_serving(self) -> None:
+        await asyncio.to_thread(self._recorder.start)
         self._ticking = asyncio.create_task(self._keep_ticking())
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        try:
-            await super().shutdown(sockets)
-        finally:
-            self._ticking.cancel()
-            await asyncio.to_thread(self._recorder.close)
-            if self._webhook is not None:
-                self._webhook.close()
+    async def after_serving(self) -> None:
+        self._ticking.cancel()
+        await asyncio.to_thread(self._recorder.close)
+        if self._webhook is not None:
+            self._webhook.close()
         if self._recorder.refusal is not None:
             raise self._recorder.refusal
 
     def tick(self) -> None:
         health = self._recorder.health()
+        self.feed.send = self.peers.send
         self.feed.tick(health)
         self._metrics.history_queue.set(health.queued)
         self._metrics.history_failing.set(health.failing)
@@ -94,7 +81,7 @@ class MonitoredServer(StreamServer):
             self.tick()
             await asyncio.sleep(TICK_SECONDS)
 
-    async def _finish_feed(self) -> None:
+    async def after_streams(self) -> None:
         """Stay until subscribers have had the summaries, the other workers' among them."""
         self.tick()
         deadline = time.monotonic() + self._streams.limits.grace_seconds + 1

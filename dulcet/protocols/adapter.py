@@ -5,6 +5,7 @@ import hmac
 import math
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -94,6 +95,11 @@ class Credentials:
             audiohook_secret=audiohook_secret or None,
         )
 
+    @property
+    def sender_token(self) -> str | None:
+        """The least powerful token that sends audio."""
+        return self.send_token or self.token
+
     def may_send(self, offered: Iterable[str]) -> bool:
         return not self.token or any(
             same_secret(secret, self.token) or same_secret(secret, self.send_token)
@@ -106,8 +112,23 @@ def same_secret(offered: str, expected: str | None) -> bool:
     return bool(expected) and hmac.compare_digest(offered.encode(), (expected or "").encode())
 
 
+@dataclass(frozen=True, kw_only=True)
+class Labels:
+    """What a sender says about a call. With `store` false, it stays out of history and alerts."""
+
+    speaker: str | None = None
+    call: str | None = None
+    team: str | None = None
+    store: bool = True
+
+    def __post_init__(self) -> None:
+        for name in (self.speaker, self.call, self.team):
+            if name and (len(name) > MAX_NAME_LENGTH or "\0" in name):
+                raise ProtocolError(f"a name has up to {MAX_NAME_LENGTH} characters and no NUL")
+
+
 @dataclass(frozen=True)
-class Open:
+class Open(Labels):
     """Start the session. Audio, as `bytes`, may follow."""
 
     sample_rate: int
@@ -115,13 +136,13 @@ class Open:
     channels: int = 1
     channel: int | None = None
     end_silence_ms: int | None = None
-    speaker: str | None = None
-    call: str | None = None
 
-    def __post_init__(self) -> None:
-        for name in (self.speaker, self.call):
-            if name and (len(name) > MAX_NAME_LENGTH or "\0" in name):
-                raise ProtocolError(f"a name has up to {MAX_NAME_LENGTH} characters and no NUL")
+
+@dataclass(frozen=True)
+class Decline:
+    """Count the call as refused, but stay connected until the peer closes."""
+
+    error: ProtocolError
 
 
 @dataclass(frozen=True)
@@ -160,7 +181,7 @@ class End:
     """Finish the session and close."""
 
 
-Action = Open | bytes | Flush | Skip | SetListeners | Unscored | Send | End
+Action = Open | Decline | bytes | Flush | Skip | SetListeners | Unscored | Send | End
 
 
 class Adapter:
@@ -181,11 +202,20 @@ class Adapter:
 
     def __init__(self, handshake: Handshake, credentials: Credentials) -> None:
         self.handshake, self.credentials = handshake, credentials
+        self.labels = Labels()
+        """As much as is known so far, by which a refused call is reported."""
+        with suppress(ProtocolError):
+            self.labels = parse_query(handshake.query, Labels)
 
     def authorised(self) -> bool:
         """Whether to accept the handshake."""
         offered = [*self.handshake.secrets(), self.handshake.headers.get(self.token_header, "")]
         return self.handshake.signed_in or self.credentials.may_send(offered)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether a peer that was let in has shown its credentials by now."""
+        return True
 
     def start(self) -> Iterable[Action]:
         """What to do before the first message."""

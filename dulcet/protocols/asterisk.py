@@ -1,13 +1,17 @@
 """Asterisk's chan_websocket, at `/v1/asterisk`."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import SplitResult
 
 import msgspec
 
 from dulcet.errors import ProtocolError
-from dulcet.protocols.adapter import Action, Adapter, Open, parse_json, parse_query
-from dulcet.protocols.call_options import CallOptions, look_up_codec, no_agent_track
+from dulcet.protocols.adapter import Action, Credentials, Open, parse_json, parse_query
+from dulcet.protocols.call_options import PhoneAdapter, look_up_codec, no_agent_track
+from dulcet.protocols.recorded_call import AGENT, Call, Script, Step
+from dulcet.protocols.replay_steps import basic_authorization, binary_steps
 
 _CODECS = {
     "ulaw": (8000, "mulaw"),
@@ -24,7 +28,7 @@ class _Start(msgspec.Struct):
     channel_id: str | None = None
 
 
-class AsteriskAdapter(Adapter):
+class AsteriskAdapter(PhoneAdapter):
     """`MEDIA_START`, then raw audio. Nothing is sent back: Asterisk would play or obey it."""
 
     name = "asterisk"
@@ -48,13 +52,12 @@ class AsteriskAdapter(Adapter):
         if self._opened:
             raise ProtocolError("the stream was started twice")
         self._opened = True
-        settings = parse_query(self.handshake.query, CallOptions)
-        # The channel hears whatever it is bridged to, and a plain Dial() makes that the caller.
-        if not settings.speaker:
-            raise no_agent_track("say whose voice this channel carries, with v(speaker=NAME)")
         # Early releases leave the format out, so the URL may give it.
         start = parse_query({**self.handshake.query, **event}, _Start)
-        return Open(*look_up_codec(_CODECS, start.format), **settings.names(start.channel_id))
+        # The channel hears whatever it is bridged to, and a plain Dial() makes that the caller.
+        if not self.read_options({}, start.channel_id).speaker:
+            raise no_agent_track("say whose voice this channel carries, with v(speaker=NAME)")
+        return self.opening(*look_up_codec(_CODECS, start.format))
 
 
 def _read_event(text: str) -> dict[str, Any]:
@@ -63,3 +66,18 @@ def _read_event(text: str) -> dict[str, Any]:
         return parse_json(text, _JSON_EVENT)
     name, *pairs = text.split() or [""]
     return {**dict(pair.partition(":")[::2] for pair in pairs), "event": name}
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    """A channel that spies on the agent alone, so the customer is not sent."""
+    start = (
+        f"MEDIA_START connection_id:dulcet channel:WebSocket/dulcet channel_id:{call.id}"
+        " format:ulaw optimal_frame_size:160 ptime:20"
+    )
+    return Script(
+        itertools.chain([Step(start)], binary_steps(call.frames([AGENT], "mulaw"))),
+        query={"speaker": call.speaker, "call": call.id},
+        headers=basic_authorization(credentials),
+        subprotocol="media",
+        hangs_up=True,
+    )

@@ -1,10 +1,13 @@
 """Genesys Cloud AudioHook version 2, at `/v1/audiohook`."""
 
+import itertools
 import time
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Any, Literal
+from urllib.parse import SplitResult
 
 import msgspec
 
@@ -12,17 +15,18 @@ from dulcet.errors import ProtocolError
 from dulcet.protocols.adapter import (
     MAX_NAME_LENGTH,
     Action,
-    Adapter,
+    Credentials,
+    Decline,
     End,
     Flush,
-    Open,
     Send,
     Skip,
     parse_json,
-    parse_query,
 )
-from dulcet.protocols.audiohook_signature import verify
-from dulcet.protocols.call_options import CallOptions, look_up_codec, no_agent_track
+from dulcet.protocols.audiohook_signature import sign, verify
+from dulcet.protocols.call_options import PhoneAdapter, look_up_codec, no_agent_track
+from dulcet.protocols.recorded_call import AGENT, CUSTOMER, PHONE_RATE, Call, Script, Step
+from dulcet.protocols.replay_steps import json_text
 from dulcet.stream.events import Event
 
 _CODECS = {"PCMU": "mulaw", "L16": "pcm_s16le"}
@@ -30,6 +34,7 @@ _CODECS = {"PCMU": "mulaw", "L16": "pcm_s16le"}
 _CHANNELS = {"inbound": "external", "outbound": "internal"}
 _PROBE_ID = "00000000-0000-0000-0000-000000000000"
 _MAX_GAP = timedelta(days=1)
+_FRAME_MS, _PING_MS = 200, 5000
 
 
 class _Message(msgspec.Struct):
@@ -68,7 +73,7 @@ _OPENING = msgspec.json.Decoder(_Opening)
 _GAP = msgspec.json.Decoder(_Gap)
 
 
-class AudioHookAdapter(Adapter):
+class AudioHookAdapter(PhoneAdapter):
     """Numbered JSON control messages, some needing an answer, around binary audio."""
 
     name = "audiohook"
@@ -143,9 +148,7 @@ class AudioHookAdapter(Adapter):
             raise ProtocolError("`open` must come first, and only once")
 
     def _open(self, opening: _Opening) -> Iterable[Action]:
-        settings = parse_query(
-            {**(opening.custom_config or {}), **self.handshake.query}, CallOptions
-        )
+        settings = self.read_options(opening.custom_config or {}, opening.conversation_id)
         wanted = _CHANNELS[settings.track]
         offers = [
             each for each in opening.media if each.type == "audio" and wanted in each.channels
@@ -156,15 +159,17 @@ class AudioHookAdapter(Adapter):
             yield Send(self._reply("opened", media=offers[:1]))
             return
         if not offers:
-            raise no_agent_track(f"no offer has the {wanted} channel")
+            # The protocol's way to want none of the audio.
+            yield Decline(no_agent_track(f"no offer has the {wanted} channel"))
+            yield Send(self._reply("opened", media=[]))
+            return
         offer = offers[0]
         # `opened` takes its number only once the server has accepted the format.
-        yield Open(
+        yield self.opening(
             offer.rate,
             look_up_codec(_CODECS, offer.format),
             channels=len(offer.channels),
             channel=offer.channels.index(wanted),
-            **settings.names(opening.conversation_id),
         )
         self._streaming = True
         yield Send(self._reply("opened", media=[offer]))
@@ -180,3 +185,48 @@ class AudioHookAdapter(Adapter):
             "parameters": parameters,
         }
         return msgspec.json.encode(reply).decode()
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    organization, session, correlation, nonce = (str(uuid.uuid4()) for _ in range(4))
+    headers = {
+        "audiohook-organization-id": organization,
+        "audiohook-session-id": session,
+        "audiohook-correlation-id": correlation,
+        AudioHookAdapter.token_header: credentials.sender_token or "none",
+    }
+    if secret := credentials.audiohook_secret:
+        target = address._replace(scheme="", netloc="").geturl()
+        # A Host header leaves out the scheme's usual port.
+        host = address.netloc.removesuffix(":443" if address.scheme == "wss" else ":80")
+        sent = {**headers, "host": host}
+        headers |= sign(secret, target, sent, nonce=nonce, now=time.time())
+    return Script(_replay_steps(call, organization, session), headers=headers)
+
+
+def _replay_steps(call: Call, organization: str, session: str) -> Iterator[Step]:
+    numbers = itertools.count(1)
+
+    def request(kind: str, seconds: float, **parameters: object) -> Step:
+        seq = next(numbers)
+        # Every request here gets one reply, so the server's count trails by one.
+        fields = {"seq": seq, "serverseq": seq - 1, "position": f"PT{seconds:.3f}S"}
+        text = json_text(version="2", id=session, type=kind, parameters=parameters, **fields)
+        return Step(text, seconds, awaits_reply=True)
+
+    channels = ["external", "internal"]
+    yield request(
+        "open",
+        0,
+        organizationId=organization,
+        conversationId=call.id,
+        participant={"id": str(uuid.uuid4()), "ani": "", "aniName": "", "dnis": ""},
+        media=[{"type": "audio", "format": "PCMU", "channels": channels, "rate": PHONE_RATE}],
+        customConfig={"speaker": call.speaker},
+    )
+    seconds = 0.0
+    for seconds, audio in call.frames([CUSTOMER, AGENT], "mulaw", milliseconds=_FRAME_MS):
+        yield Step(audio, seconds)
+        if round(seconds * 1000) % _PING_MS == 0:
+            yield request("ping", seconds)
+    yield request("close", seconds, reason="end")

@@ -1,10 +1,11 @@
 """What a phone system is told to say about a call, in the URL or in its own parameters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeVar
 
 from dulcet.errors import ProtocolError
+from dulcet.protocols.adapter import Adapter, Labels, Open, parse_query
 
 _Value = TypeVar("_Value")
 
@@ -19,14 +20,30 @@ class CallOptions:
 
     speaker: str | int | None = None
     call: str | int | None = None
+    team: str | int | None = None
+    store: bool = True
     track: Literal["inbound", "outbound"] = "outbound"
 
-    def names(self, platform_call: str | None) -> dict[str, Any]:
-        """The `speaker` and `call` of an `Open`."""
-        return {
-            "speaker": None if self.speaker is None else str(self.speaker),
-            "call": platform_call if self.call is None else str(self.call),
-        }
+
+class PhoneAdapter(Adapter):
+    """A protocol whose calls take `CallOptions`."""
+
+    def read_options(self, parameters: Mapping[str, Any], platform_call: str | None) -> CallOptions:
+        """The options in the platform's `parameters` and the query, which wins. Sets `labels`."""
+        options = parse_query({**parameters, **self.handshake.query}, CallOptions)
+        speaker, call, team = (
+            None if name is None else str(name)
+            for name in (options.speaker, options.call, options.team)
+        )
+        call = platform_call if call is None else call
+        self.labels = Labels(speaker=speaker, call=call, team=team, store=options.store)
+        return options
+
+    def opening(
+        self, sample_rate: int, encoding: str, *, channels: int = 1, channel: int | None = None
+    ) -> Open:
+        """Start the session under the labels that `read_options` found."""
+        return Open(sample_rate, encoding, channels, channel, **asdict(self.labels))
 
 
 def no_agent_track(reason: str) -> ProtocolError:

@@ -1,14 +1,25 @@
 """jambonz `listen` and FreeSWITCH's mod_audio_fork and mod_audio_stream, at `/v1/jambonz`."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import SplitResult
 
 import msgspec
 
 from dulcet.errors import ProtocolError
-from dulcet.protocols.adapter import Action, Adapter, End, Open, parse_json, parse_query
-from dulcet.protocols.call_options import CallOptions, no_agent_track
+from dulcet.protocols.adapter import (
+    Action,
+    Credentials,
+    End,
+    Open,
+    parse_json,
+    parse_query,
+)
+from dulcet.protocols.call_options import PhoneAdapter, no_agent_track
+from dulcet.protocols.recorded_call import AGENT, CUSTOMER, PHONE_RATE, Call, Script, Step
+from dulcet.protocols.replay_steps import basic_authorization, binary_steps, json_text
 
 _PREAMBLE = msgspec.json.Decoder(dict[str, Any])
 _QUERY_NAMES = {"sampleRate": "sample_rate", "mixType": "mix_type", "callSid": "call_sid"}
@@ -23,7 +34,7 @@ class _Format:
     call_sid: str | None = None
 
 
-class JambonzAdapter(Adapter):
+class JambonzAdapter(PhoneAdapter):
     """A text preamble, optional if the URL gives the format, then 16-bit PCM."""
 
     name = "jambonz"
@@ -52,15 +63,26 @@ class JambonzAdapter(Adapter):
 
     def _open(self, preamble: dict[str, Any]) -> Open:
         query = self.handshake.query
-        settings = parse_query({**preamble, **query}, CallOptions)
         stated = {ours: preamble[key] for key, ours in _QUERY_NAMES.items() if key in preamble}
         form = parse_query({**query, **stated}, _Format)
-        names = settings.names(form.call_sid)
+        settings = self.read_options(preamble, form.call_sid)
         if form.mix_type == "stereo":
             channel = _STEREO_CHANNELS[settings.track]
-            return Open(form.sample_rate, channels=2, channel=channel, **names)
+            return self.opening(form.sample_rate, "pcm_s16le", channels=2, channel=channel)
         if form.mix_type == "mixed":
             raise no_agent_track("mixed audio holds both voices: use stereo")
         if settings.track != "inbound":
             raise no_agent_track("mono is the caller: use stereo, or track=inbound for an agent")
-        return Open(form.sample_rate, **names)
+        return self.opening(form.sample_rate, "pcm_s16le")
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    preamble = json_text(
+        sampleRate=PHONE_RATE, mixType="stereo", callSid=call.id, speaker=call.speaker
+    )
+    frames = call.frames([CUSTOMER, AGENT], "pcm_s16le")
+    return Script(
+        itertools.chain([Step(preamble)], binary_steps(frames), [Step(b"")]),
+        headers=basic_authorization(credentials),
+        subprotocol="audio.jambonz.org",
+    )

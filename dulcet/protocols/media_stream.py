@@ -1,5 +1,6 @@
 """What Twilio and Telnyx share: JSON events that carry each track's audio in base64."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -8,16 +9,16 @@ import msgspec
 from dulcet.errors import ProtocolError
 from dulcet.protocols.adapter import (
     Action,
-    Adapter,
     End,
     Flush,
     Open,
     Skip,
     Unscored,
     parse_json,
-    parse_query,
 )
-from dulcet.protocols.call_options import CallOptions, look_up_codec, no_agent_track
+from dulcet.protocols.call_options import PhoneAdapter, look_up_codec, no_agent_track
+from dulcet.protocols.recorded_call import AGENT, CUSTOMER, Call, Step
+from dulcet.protocols.replay_steps import json_text
 from dulcet.protocols.timeline import Timeline
 from dulcet.stream.decoding import MIN_RATE
 
@@ -45,7 +46,7 @@ class Message(msgspec.Struct, Generic[_Start]):
     media: _Media | None = None
 
 
-class MediaStreamAdapter(Adapter, Generic[_Start]):
+class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
     """Scores one track and sends nothing back."""
 
     decoder: "ClassVar[msgspec.json.Decoder[Any]]"
@@ -90,10 +91,10 @@ class MediaStreamAdapter(Adapter, Generic[_Start]):
         tracks: list[str] | None = None,
     ) -> Open:
         """Choose the agent's track among `tracks`, if the platform says which it will send."""
-        settings = parse_query({**parameters, **self.handshake.query}, CallOptions)
+        settings = self.read_options(parameters, call)
         if tracks is not None and settings.track not in tracks:
             raise no_agent_track(f"the stream lacks the {settings.track} track")
-        opening = Open(sample_rate, look_up_codec(self.codecs, codec), **settings.names(call))
+        opening = self.opening(sample_rate, look_up_codec(self.codecs, codec))
         self._track, self._timeline = settings.track, Timeline(sample_rate, opening.encoding)
         self._has_agent = tracks is not None
         return opening
@@ -120,3 +121,22 @@ class MediaStreamAdapter(Adapter, Generic[_Start]):
             yield Flush()
         elif self._frames_without_agent > _QUIET_FRAMES:
             yield Unscored()
+
+
+def media_steps(call: Call, start: object, number_key: str, id_key: str) -> Iterator[Step]:
+    """A replayed call's messages, with the vendor's names for their number and stream id."""
+    numbers = itertools.count(1)
+
+    def event(name: str, body: object, seconds: float = 0.0) -> Step:
+        fields = {number_key: str(next(numbers)), id_key: call.id, name: body}
+        return Step(json_text(event=name, **fields), seconds)
+
+    yield Step(json_text(event="connected", protocol="Call", version="1.0.0"))
+    yield event("start", start)
+    tracks = zip(call.frames([CUSTOMER], "mulaw"), call.frames([AGENT], "mulaw"), strict=True)
+    for chunk, frames in enumerate(tracks, start=1):
+        for track, (seconds, audio) in zip(("inbound", "outbound"), frames, strict=True):
+            stamp = str(round(seconds * 1000))
+            media = {"track": track, "chunk": str(chunk), "timestamp": stamp, "payload": audio}
+            yield event("media", media, seconds)
+    yield event("stop", {})

@@ -1,6 +1,8 @@
 """Dulcet's own protocol, at `/v1/stream`: the format in the query, then raw audio."""
 
+import itertools
 from collections.abc import Iterable
+from urllib.parse import SplitResult
 
 import msgspec
 
@@ -9,6 +11,7 @@ from dulcet.models.profile import Profile
 from dulcet.protocols.adapter import (
     Action,
     Adapter,
+    Credentials,
     End,
     Flush,
     Open,
@@ -16,6 +19,8 @@ from dulcet.protocols.adapter import (
     parse_json,
     parse_query,
 )
+from dulcet.protocols.recorded_call import AGENT, Call, Script, Step
+from dulcet.protocols.replay_steps import binary_steps, json_text
 from dulcet.stream.events import Event, to_json
 
 
@@ -61,3 +66,13 @@ class PlainAdapter(Adapter):
 
     def report(self, event: Event) -> str:
         return to_json(event)
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    frames = call.frames([AGENT], "pcm_s16le", rate=call.sample_rate)
+    token = credentials.sender_token
+    return Script(
+        itertools.chain(binary_steps(frames), [Step(json_text(type="end"))]),
+        query={"sample_rate": call.sample_rate, "speaker": call.speaker, "call": call.id},
+        headers={"authorization": f"Bearer {token}"} if token else {},
+    )

@@ -10,8 +10,8 @@ import websockets
 
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import Credentials
-from dulcet.protocols.platforms import PLATFORMS
 from dulcet.protocols.recorded_call import Call, Script
+from dulcet.protocols.registry import PLATFORMS
 from dulcet.stream.client import endpoint, open_socket
 
 

@@ -1,11 +1,13 @@
 """Telnyx media streaming, at `/v1/telnyx`."""
 
 from typing import Any, ClassVar, Literal
+from urllib.parse import SplitResult
 
 import msgspec
 
-from dulcet.protocols.adapter import Open
-from dulcet.protocols.media_stream import MediaStreamAdapter, Message, Rate
+from dulcet.protocols.adapter import Credentials, Open
+from dulcet.protocols.media_stream import MediaStreamAdapter, Message, Rate, media_steps
+from dulcet.protocols.recorded_call import PHONE_RATE, Call, Script
 
 
 class _Format(msgspec.Struct):
@@ -39,3 +41,16 @@ class TelnyxAdapter(MediaStreamAdapter[_Start]):
             call=start.call_session_id,
             parameters=start.custom_parameters or {},
         )
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    start = {
+        "call_session_id": call.id,
+        "media_format": {"encoding": "PCMU", "sample_rate": PHONE_RATE, "channels": 1},
+    }
+    token = credentials.sender_token
+    return Script(
+        media_steps(call, start, "sequence_number", "stream_id"),
+        query={"speaker": call.speaker},
+        headers={TelnyxAdapter.token_header: token} if token else {},
+    )

@@ -5,12 +5,14 @@ import hmac
 import math
 import re
 from typing import Any, ClassVar, Literal
+from urllib.parse import SplitResult
 
 import msgspec
 
 from dulcet.errors import ProtocolError
 from dulcet.protocols.adapter import Credentials, Handshake, Open, same_secret
-from dulcet.protocols.media_stream import MediaStreamAdapter, Message, Rate
+from dulcet.protocols.media_stream import MediaStreamAdapter, Message, Rate, media_steps
+from dulcet.protocols.recorded_call import PHONE_RATE, Call, Script
 
 SIGNATURE_HEADER = "x-twilio-signature"
 # Twilio sends `start` at once, and a stranger must not hold a place for long.
@@ -51,11 +53,15 @@ class TwilioAdapter(MediaStreamAdapter[_Start]):
         # A signature that cannot be checked earns only the chance to show a token in `start`.
         return not self._owes_token or offered is not None
 
+    @property
+    def is_trusted(self) -> bool:
+        return not self._owes_token
+
     def started(self, start: _Start) -> Open:
         token = start.custom_parameters.get("token")
         if self._owes_token and not (isinstance(token, str) and self.credentials.may_send([token])):
             raise ProtocolError("the token parameter is missing or wrong", code="unauthorized")
-        self.idle_seconds = math.inf
+        self._owes_token, self.idle_seconds = False, math.inf
         return self.open(
             start.media_format.encoding,
             start.media_format.sample_rate,
@@ -80,3 +86,21 @@ def _spellings(url: str) -> set[str]:
     """Twilio may sign a websocket's URL without its port, or with a slash added."""
     portless = re.sub(r"^(wss?://[^/]+):\d+(?=/)", r"\1", url)
     return {each + slash for each in (url, portless) for slash in ("", "/")}
+
+
+def replay_script(call: Call, credentials: Credentials, address: SplitResult) -> Script:
+    token = credentials.sender_token
+    start = {
+        "accountSid": "AC" + "0" * 32,
+        "streamSid": call.id,
+        "callSid": call.id,
+        "tracks": ["inbound", "outbound"],
+        "mediaFormat": {"encoding": "audio/x-mulaw", "sampleRate": PHONE_RATE, "channels": 1},
+        "customParameters": {"speaker": call.speaker} | ({"token": token} if token else {}),
+    }
+    target = "/v1/twilio" + (f"?{address.query}" if address.query else "")
+    url = signed_url(credentials.public_url or "", target)
+    # Twilio signs every request, whether or not the server can check it.
+    signature = sign(credentials.twilio_auth_token or "", url)
+    steps = media_steps(call, start, "sequenceNumber", "streamSid")
+    return Script(steps, headers={SIGNATURE_HEADER: signature})

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import time
-import uuid
 from collections import deque
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
@@ -14,13 +13,13 @@ from starlette import status
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from dulcet.errors import DulcetError, ProtocolError
-from dulcet.protocols.adapter import Action, Adapter, End, Open, Send, Unscored
+from dulcet.protocols.adapter import Action, Adapter, Decline, End, Labels, Open, Send, Unscored
 from dulcet.server.inbox import Command, Inbox
 from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer, StreamInfo
 from dulcet.server.pool import WorkerPool
-from dulcet.server.protocol import GOODBYE_SECONDS, SHORTCUT
 from dulcet.server.scoring import named, outcomes
+from dulcet.server.shortcut import GOODBYE_SECONDS, SHORTCUT
 from dulcet.stream.events import Error
 from dulcet.stream.scorer import Scorer
 from dulcet.stream.session import Session
@@ -156,6 +155,8 @@ class Connection:
                 self._replies.append(action.text)
             elif isinstance(action, Open):
                 self._open(action)
+            elif isinstance(action, Decline):
+                self._tell_observer(Error(code=action.error.code, message=str(action.error)))
             elif self._stream is None:
                 raise ProtocolError("audio or a command came before the stream's format")
             else:
@@ -203,9 +204,7 @@ class Connection:
             channel=opening.channel,
             end_silence_ms=self._shared.limits.end_silence_ms if silence is None else silence,
         )
-        info = StreamInfo(
-            uuid.uuid4().hex, opening.speaker or None, opening.call, self._adapter.name
-        )
+        info = StreamInfo.new(self._adapter.name, opening)
         self._stream = _Stream(info, session, Inbox(opening))
         self._scoring = asyncio.create_task(self._score(self._stream))
 
@@ -226,10 +225,16 @@ class Connection:
         self._error_reported = True
         event = Error(code=self._error.code, message=str(self._error))
         await self._send(self._adapter.report(event))
+        self._tell_observer(event)
+
+    def _tell_observer(self, event: Error) -> None:
         self._shared.observer.refused(event.code)
         _log_refusal(self._adapter.name, event)
         if self._stream is not None:
             self._shared.observer.event(self._stream.info, event)
+        else:
+            labels = self._adapter.labels if self._adapter.is_trusted else Labels()
+            self._shared.observer.refused_call(StreamInfo.new(self._adapter.name, labels), event)
 
     async def _close(self) -> None:
         await self._report_error()

@@ -1,11 +1,14 @@
 """How a monitor hears of streams, without the server knowing about monitors."""
 
 import logging
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
-from dulcet.stream.events import Event
+from dulcet.protocols.adapter import Labels
+from dulcet.stream.events import Error, Event
 
 
 @dataclass(frozen=True)
@@ -16,13 +19,22 @@ class StreamInfo:
         id: Unique across workers and machines.
         speaker: The name that the sender gave, if any.
         call: The sender's own identifier for the call, if any.
-        protocol: The adapter's name.
+        protocol: The adapter's name, or `http` for an upload.
+        team: The team that the sender gave, if any.
+        store: False keeps the stream out of history and alerts.
     """
 
     id: str
     speaker: str | None
     call: str | None
     protocol: str
+    team: str | None = None
+    store: bool = True
+
+    @classmethod
+    def new(cls, protocol: str, labels: Labels) -> Self:
+        speaker, team = labels.speaker or None, labels.team or None
+        return cls(uuid.uuid4().hex, speaker, labels.call, protocol, team, labels.store)
 
 
 class Observer:
@@ -36,6 +48,12 @@ class Observer:
 
     def refused(self, code: str) -> None:
         """A connection was turned away, or ended with an error."""
+
+    def refused_call(self, stream: StreamInfo, error: Error) -> None:
+        """A call was turned away before it had any event. `refused` is called too.
+
+        `stream` has the names that were known by then, and none from a peer without credentials.
+        """
 
 
 class GuardedObserver(Observer):
@@ -55,6 +73,10 @@ class GuardedObserver(Observer):
     def refused(self, code: str) -> None:
         with _logging_failures():
             self._inner.refused(code)
+
+    def refused_call(self, stream: StreamInfo, error: Error) -> None:
+        with _logging_failures():
+            self._inner.refused_call(stream, error)
 
 
 @contextmanager

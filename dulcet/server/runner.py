@@ -1,21 +1,27 @@
-"""Binds the port and runs an app on it with uvicorn, over the `websockets` protocol."""
+"""Binds the port and runs an app on it. All that depends on uvicorn's internals is here."""
 
 import asyncio
 import gc
 import ipaddress
 import signal
 import socket
+from contextlib import AsyncExitStack
 from pathlib import Path
 from types import FrameType
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
 
 from dulcet.errors import DulcetError
-from dulcet.server.protocol import Protocol
+from dulcet.server.peers import Link, Peers, unlinked
 from dulcet.server.service import StreamService
+from dulcet.server.shortcut import GOODBYE_SECONDS, SHORTCUT, Hear
 
 _BACKLOG = 2048
+_LINGER_SECONDS = 60
 
 
 def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
@@ -29,6 +35,40 @@ def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
         raise DulcetError(f"cannot listen on {host} port {port}: {error.strerror}") from error
 
 
+class _Protocol(WebSocketsSansIOProtocol):
+    """Adds the shortcut, and drops a closed socket whose peer leaves data unread."""
+
+    async def run_asgi(self) -> None:
+        await super().run_asgi()
+        self._abort_if_unread(_LINGER_SECONDS)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self._abort_if_unread(GOODBYE_SECONDS)
+
+    def handle_bytes(self, event: Frame) -> None:
+        if not (event.fin and self._pass_on(bytes(event.data))):
+            super().handle_bytes(event)
+
+    def handle_text(self, event: Frame) -> None:
+        # Only other text can be invalid, and uvicorn deals with that.
+        data = bytes(event.data)
+        if not (event.fin and data.isascii() and self._pass_on(data.decode())):
+            super().handle_text(event)
+
+    def _pass_on(self, content: str | bytes) -> bool:
+        hear: Hear | None = self.scope["state"].get(SHORTCUT)
+        if hear is None or not self.queue.empty():
+            return False
+        if hear(content):
+            self.queue.put_nowait(cast(Any, {"type": "websocket.receive"}))
+        return True
+
+    def _abort_if_unread(self, seconds: float) -> None:
+        if not self.disconnected and self.transport.get_write_buffer_size():
+            self.loop.call_later(seconds, self.transport.abort)
+
+
 class StreamServer(uvicorn.Server):
     """Serves `app` until a signal. SIGTERM lets calls finish; Ctrl-C ends them with a summary."""
 
@@ -38,7 +78,7 @@ class StreamServer(uvicorn.Server):
         certificate, key = tls or (None, None)
         config = uvicorn.Config(
             app,
-            ws=Protocol,
+            ws=_Protocol,
             ws_max_size=service.limits.max_message_bytes,
             ws_per_message_deflate=False,
             # Under back-pressure a pong waits behind the audio. The idle limit finds dead peers.
@@ -53,20 +93,65 @@ class StreamServer(uvicorn.Server):
             ssl_keyfile=key,
         )
         super().__init__(config)
-        self._service = service
+        self.service = service
+        self.peers = Peers()
+        self.ignores_second_sigterm = False
+        self.link: Link = unlinked
+        """Joins this server to the other workers or replicas while it runs."""
         self._hurry = asyncio.Event()
 
+    async def before_serving(self) -> None:
+        """Finish all set-up. Nothing is answered, not even `/healthz`, until this returns."""
+
+    async def after_streams(self) -> None:
+        """The last stream has ended, and other connections are still open."""
+
+    async def after_serving(self) -> None:
+        """Every connection is closed."""
+
+    async def adopt(self, connection: socket.socket) -> None:
+        """Serve a connection that another process accepted."""
+
+        def protocol() -> asyncio.Protocol:
+            return self.config.http_protocol_class(  # type: ignore[call-arg]
+                config=self.config, server_state=self.server_state, app_state=self.lifespan.state
+            )
+
+        connection.setblocking(False)
+        try:
+            await self._loop.connect_accepted_socket(protocol, connection, ssl=self.config.ssl)
+        except OSError:
+            connection.close()
+
+    @property
+    def undecided_connections(self) -> int:
+        """Connections that have not yet said what they want."""
+        return sum(
+            not each.handshake_complete
+            if isinstance(each, _Protocol)
+            else getattr(each, "cycle", None) is None
+            for each in self.server_state.connections
+        )
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self._loop = asyncio.get_running_loop()
+        self._loop, self._linked = asyncio.get_running_loop(), AsyncExitStack()
+        await self.before_serving()
         await super().startup(sockets)
+        self.peers.send = await self._linked.enter_async_context(self.link(self.peers.deliver))
         # Walking numba's many long-lived objects would stall every stream for 100 ms.
         gc.freeze()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        if self.started and (sig == signal.SIGINT or self.should_exit):
+        is_again = self.should_exit and not self.ignores_second_sigterm
+        if self.started and (sig == signal.SIGINT or is_again):
             self._loop.call_soon_threadsafe(self._hurry.set)
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._service.drain(self._hurry)
-        await super().shutdown(sockets)
+        async with self._linked:
+            try:
+                await self.service.drain(self._hurry)
+                await self.after_streams()
+                await super().shutdown(sockets)
+            finally:
+                await self.after_serving()

@@ -10,12 +10,13 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from dulcet.errors import ProtocolError
-from dulcet.protocols.adapter import Adapter, Credentials, Handshake
+from dulcet.protocols.adapter import Adapter, Credentials, Handshake, Labels
 from dulcet.protocols.registry import ADAPTERS
 from dulcet.server.connection import Connection, Shared
 from dulcet.server.limits import Limits
-from dulcet.server.observer import GuardedObserver, Observer
+from dulcet.server.observer import GuardedObserver, Observer, StreamInfo
 from dulcet.server.pool import WorkerPool
+from dulcet.stream.events import Error
 from dulcet.stream.scorer import Scorer
 
 SIGNED_IN = "dulcet.signed_in"
@@ -57,6 +58,11 @@ class StreamService:
         return len(self._connections)
 
     @property
+    def room(self) -> int:
+        """How many more streams would be admitted."""
+        return 0 if self._refusal() else self.limits.max_streams - self.streams
+
+    @property
     def backlog_seconds(self) -> float:
         """Audio received and not yet analysed, over all streams."""
         return sum(connection.backlog_seconds for connection in self._connections)
@@ -84,6 +90,8 @@ class StreamService:
         adapter = kind(handshake, self._credentials)
         if not adapter.authorised():
             self._shared.observer.refused("unauthorized")
+            error = Error(code="unauthorized", message="the token or signature is missing or wrong")
+            self._shared.observer.refused_call(StreamInfo.new(kind.name, Labels()), error)
             await socket.send_denial_response(PlainTextResponse("unauthorized\n", 401))
             return
         offered = (name for name in handshake.subprotocols if name in kind.subprotocols)

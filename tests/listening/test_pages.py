@@ -7,8 +7,8 @@ from starlette.testclient import TestClient
 from dulcet.listening.app import Pages
 from dulcet.listening.design import ListeningError
 from dulcet.listening.export import judgements_file, write_judgements
-from dulcet.listening.guard import SameSiteOnly
 from dulcet.listening.store import Store
+from dulcet.server.guard import SameSiteOnly
 from dulcet.training.tables import read_comparisons
 from tests.listening.rooms import SECONDS, Clock, make_proctor
 

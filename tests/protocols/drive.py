@@ -5,9 +5,8 @@ import json
 import numpy as np
 
 from dulcet.protocols.adapter import Credentials, End, Handshake, Send
-from dulcet.protocols.platforms import PLATFORMS
 from dulcet.protocols.recorded_call import Call
-from dulcet.protocols.registry import ADAPTERS
+from dulcet.protocols.registry import ADAPTERS, PLATFORMS
 from dulcet.stream.client import DEFAULT_URL, endpoint
 
 KINDS = {kind.name: kind for kind in ADAPTERS}

@@ -23,6 +23,7 @@ OPEN = Credentials()
 class Switchboard(Observer):
     def __init__(self, url):
         self.url, self.events, self.ended, self.refusals = url, [], [], []
+        self.refused_calls = []
 
     def event(self, stream, event):
         self.events.append(event)
@@ -32,6 +33,9 @@ class Switchboard(Observer):
 
     def refused(self, code):
         self.refusals.append(code)
+
+    def refused_call(self, stream, error):
+        self.refused_calls.append((stream, error.code))
 
     def replay(self, call, platform, credentials=OPEN):
         """What the server said to the platform."""

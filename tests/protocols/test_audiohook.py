@@ -14,6 +14,7 @@ BOTH, AGENT, CUSTOMER = (
     {"type": "audio", "format": "PCMU", "channels": channels, "rate": 8000}
     for channels in (["external", "internal"], ["internal"], ["external"])
 )
+OPUS = {**AGENT, "format": "OPUS"}
 
 
 def message(seq, kind, **parameters):
@@ -37,12 +38,23 @@ def test_the_agents_channel_is_found_by_name():
     assert channels == [1, 0]
 
 
-def test_an_offer_of_the_customer_alone_ends_in_a_disconnect():
+def test_an_offer_of_the_customer_alone_is_declined_and_counted(native):
+    with switchboard(native) as board, connect(f"{board.url}/v1/audiohook") as socket:
+        for sent in (opening(CUSTOMER), message(2, "ping"), message(3, "close", reason="end")):
+            socket.send(json.dumps(sent))
+        opened, *rest = map(json.loads, socket)
+    assert opened == {**message(1, "opened", media=[]), "clientseq": 1}
+    assert [reply["type"] for reply in rest] == ["pong", "closed"]
+    assert (board.refusals, board.events) == (["no_agent_track"], [])
+    assert [(info.call, code) for info, code in board.refused_calls] == [("c", "no_agent_track")]
+
+
+def test_a_codec_that_cannot_be_read_ends_in_a_disconnect():
     adapter = adapter_for("audiohook")
     with pytest.raises(ProtocolError) as refusal:
-        drive(adapter, [opening(CUSTOMER)])
+        drive(adapter, [opening(OPUS)])
     reply = json.loads(adapter.report(Error(code=refusal.value.code, message="why")))
-    expected = message(1, "disconnect", reason="error", info="no_agent_track: why")
+    expected = message(1, "disconnect", reason="error", info="bad_format: why")
     assert reply == {**expected, "clientseq": 1}
 
 
@@ -100,8 +112,8 @@ def refused_and_closed(socket):
 def test_the_server_ends_a_call_by_disconnect_close_closed(native):
     with switchboard(native) as board:
         with connect(f"{board.url}/v1/audiohook") as socket:
-            socket.send(json.dumps(opening(CUSTOMER)))
-            assert refused_and_closed(socket) == "no_agent_track"
+            socket.send(json.dumps(opening(OPUS)))
+            assert refused_and_closed(socket) == "bad_format"
         with connect(f"{board.url}/v1/audiohook") as socket:
             socket.send(json.dumps(opening(AGENT)))
             assert json.loads(socket.recv())["type"] == "opened"
@@ -111,7 +123,7 @@ def test_the_server_ends_a_call_by_disconnect_close_closed(native):
 
 def test_a_peer_that_ignores_disconnect_is_dropped(native):
     with switchboard(native) as board, connect(f"{board.url}/v1/audiohook") as socket:
-        socket.send(json.dumps(opening(CUSTOMER)))
+        socket.send(json.dumps(opening(OPUS)))
         assert json.loads(socket.recv())["type"] == "disconnect"
-        with pytest.raises(ConnectionClosedError, match="no_agent_track"):
+        with pytest.raises(ConnectionClosedError, match="bad_format"):
             socket.recv(timeout=30)

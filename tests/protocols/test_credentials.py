@@ -6,7 +6,7 @@ from twilio.request_validator import RequestValidator
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import Credentials, Handshake
 from dulcet.protocols.audiohook_signature import sign, verify
-from dulcet.protocols.platforms import PLATFORMS
+from dulcet.protocols.registry import PLATFORMS
 from dulcet.protocols.twilio import TwilioAdapter
 from dulcet.stream.client import DEFAULT_URL, endpoint
 from tests.protocols.drive import KINDS, noise_call

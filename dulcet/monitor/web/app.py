@@ -16,8 +16,8 @@ from dulcet.errors import DulcetError, ProtocolError
 from dulcet.models.card import Card
 from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale
-from dulcet.monitor.web.access import Access
 from dulcet.monitor.web.history import json_response
+from dulcet.server.access import Access
 
 _STATIC = Path(__file__).with_name("static")
 _CLIENT = Path(dulcet.stream.__file__).with_name("browser")

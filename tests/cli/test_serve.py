@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from websockets import ConnectionClosedError, InvalidStatus
 
 from dulcet.cli.main import main
+from tests.monitor.conftest import postgres as postgres
 from tests.monitor.desk import Reader, finish, scored, until
 from tests.monitor.services import PASSWORD, certificate
 from tests.servers import serving, wait_for

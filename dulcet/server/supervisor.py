@@ -11,19 +11,18 @@ import signal
 import socket
 import sys
 import tempfile
-import uuid
+from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 from prometheus_client.multiprocess import mark_process_dead
 
 from dulcet.errors import DulcetError
-from dulcet.monitor.metrics import FOLDER_VARIABLE
-from dulcet.monitor.scaling.replicas import relaying
-from dulcet.monitor.scaling.worker import MAX_LINE_BYTES, Load, WorkerConfig, send_line
-from dulcet.monitor.settings import MonitorSettings
+from dulcet.server.peers import Link
+from dulcet.server.worker import MAX_LINE_BYTES, Load, WorkerConfig, send_line
 
+_METRICS_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _RESTART_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
 
@@ -37,23 +36,43 @@ class _Child:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     load: Load | None = None
-    handed: int = 0
+    taken: int = 0
+    # macOS may destroy a socket in transit if its sender closes it, so these stay open here.
+    in_transit: deque[socket.socket] = field(default_factory=deque)
 
-    def rank(self) -> tuple[bool, int]:
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        """Least for the worker that should get the next connection."""
         assert self.load is not None
-        return self.load.is_draining, self.load.open + self.handed - self.load.taken
+        load, coming = self.load, self.load.undecided + len(self.in_transit)
+        return load.is_draining, load.room <= 0, load.room <= coming, load.streams + coming
+
+    def note(self, load: Load) -> None:
+        for _ in range(load.taken - self.taken):
+            self.in_transit.popleft().close()
+        self.load, self.taken = load, load.taken
+
+    def close(self) -> None:
+        self.writer.close()
+        for each in (self.connections, *self.in_transit):
+            each.close()
 
 
 class Supervisor:
     """`run` serves until a signal, and returns when every worker has finished.
 
+    Args:
+        module: What a worker runs. It calls `run_worker`, which hands it `settings`.
+        link: To the other replicas.
+
     Raises:
         DulcetError: From `run`, if a worker cannot start.
     """
 
-    def __init__(self, settings: MonitorSettings, listener: socket.socket, workers: int) -> None:
-        self._settings, self._listener, self._count = settings, listener, workers
-        self._replica = uuid.uuid4().hex
+    def __init__(
+        self, module: str, settings: bytes, link: Link, listener: socket.socket, workers: int
+    ) -> None:
+        self._module, self._settings, self._link = module, settings, link
+        self._listener, self._count = listener, workers
         self._children: set[_Child] = set()
         self._started = asyncio.Event()
         self._is_stopping = self._has_failed = False
@@ -67,7 +86,7 @@ class Supervisor:
     async def _run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
-        with relaying(self._settings.database, self._broadcast) as self._tell_replicas:
+        async with self._link(self._broadcast) as self._tell_replicas:
             accepting = asyncio.create_task(self._accept())
             await asyncio.gather(*(self._keep_worker() for _ in range(self._count)))
             accepting.cancel()
@@ -88,8 +107,7 @@ class Supervisor:
                 child.process.terminate()
             await self._follow(child)
             self._children.remove(child)
-            child.connections.close()
-            child.writer.close()
+            child.close()
             status = await child.process.wait()
             mark_process_dead(child.process.pid, self._metrics_folder)  # type: ignore[no-untyped-call]
             if self._is_stopping:
@@ -109,17 +127,15 @@ class Supervisor:
         with their_connections, their_lines:
             descriptors = (their_connections.fileno(), their_lines.fileno())
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "dulcet.monitor.scaling.worker"),
+                *(sys.executable, "-P", "-m", self._module),
                 stdin=asyncio.subprocess.PIPE,
                 pass_fds=descriptors,
-                env={**os.environ, FOLDER_VARIABLE: self._metrics_folder},
+                env={**os.environ, _METRICS_FOLDER_VARIABLE: self._metrics_folder},
                 # Ctrl-C reaches the parent alone, which passes it on.
                 start_new_session=True,
             )
         assert process.stdin is not None
-        process.stdin.write(
-            msgspec.json.encode(WorkerConfig(self._settings, self._replica, *descriptors))
-        )
+        process.stdin.write(msgspec.json.encode(WorkerConfig(self._settings, *descriptors)))
         process.stdin.close()
         connections.setblocking(False)
         reader, writer = await asyncio.open_connection(sock=lines, limit=MAX_LINE_BYTES)
@@ -131,7 +147,7 @@ class Supervisor:
             while True:
                 line = (await child.reader.readuntil())[:-1]
                 if line.startswith(b"["):
-                    child.load = msgspec.json.decode(line, type=Load)
+                    child.note(msgspec.json.decode(line, type=Load))
                     if len(self._warm()) == self._count:
                         self._started.set()
                     continue
@@ -156,17 +172,17 @@ class Supervisor:
             except OSError:
                 await asyncio.sleep(_WAIT_SECONDS)
                 continue
-            with connection, suppress(OSError):
+            with suppress(OSError):
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                while not self._hand_over(connection):
-                    await asyncio.sleep(_WAIT_SECONDS)
+            while not self._hand_over(connection):
+                await asyncio.sleep(_WAIT_SECONDS)
             await asyncio.sleep(0)
 
     def _hand_over(self, connection: socket.socket) -> bool:
-        """Give the connection to the worker that has the fewest, if any can take it."""
+        """Give the connection to the worker with the fewest streams among those that have room."""
         for child in sorted(self._warm(), key=_Child.rank):
             with suppress(OSError):
                 socket.send_fds(child.connections, [b"+"], [connection.fileno()])
-                child.handed += 1
+                child.in_transit.append(connection)
                 return True
         return False

@@ -3,9 +3,10 @@ import json
 import pytest
 from websockets import ConnectionClosedError, InvalidStatus
 
-from dulcet.monitor.web import access, sockets
+from dulcet.monitor.web import sockets
 from dulcet.protocols.adapter import Credentials
 from dulcet.protocols.registry import ADAPTERS
+from dulcet.server import access
 from tests.monitor.desk import Reader, finish, monitored, scored, until
 
 PAGES = [
@@ -16,6 +17,18 @@ PAGES = [
 FEEDS = ["/v1/events", "/api/live"]
 AUDIO = "/v1/stream?sample_rate=8000"
 ELSEWHERE = {"Origin": "https://other.example"}
+PROXIED = {
+    "Host": "rebound.example",
+    "X-Forwarded-For": "192.0.2.1",
+    "x-forwarded-for": "127.0.0.1",
+    "X-Forwarded-Host": "dulcet.example",
+    "X-Forwarded-Proto": "https",
+    "Forwarded": "for=192.0.2.1",
+    "X-Real-IP": "192.0.2.1",
+    "CF-Connecting-IP": "192.0.2.1",
+    "True-Client-IP": "192.0.2.1",
+    "Via": "1.1 proxy",
+}
 
 
 @pytest.fixture
@@ -94,16 +107,17 @@ def test_without_a_token_another_sites_page_gets_nothing(desk, origin):
     assert statuses(desk, {"Origin": desk.http}) == {200, 101}
 
 
-@pytest.mark.parametrize("headers", [{"Host": "rebound.example"}, {"X-Forwarded-For": "192.0.2.1"}])
-def test_without_a_token_another_name_or_a_proxys_client_gets_nothing(desk, headers):
+def test_without_a_token_another_name_or_a_proxys_client_gets_nothing(desk):
     upgrade = {
         "Connection": "Upgrade",
         "Upgrade": "websocket",
         "Sec-WebSocket-Version": "13",
         "Sec-WebSocket-Key": "A" * 22 + "==",
     }
-    replies = [desk.request("GET", path, headers) for path in PAGES]
-    replies += [desk.request("GET", path, headers | upgrade) for path in FEEDS]
+    replies = [desk.request("GET", path, {"Host": "rebound.example"}) for path in PAGES]
+    for header in PROXIED.items():
+        replies.append(desk.request("GET", "/metrics", dict([header])))
+        replies += [desk.request("GET", path, dict([header]) | upgrade) for path in FEEDS]
     assert {(reply.status_code, reply.text[:8]) for reply in replies} == {(403, "bad_host")}
 
 

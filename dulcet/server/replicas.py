@@ -1,5 +1,6 @@
 """Carries bulletins between replicas, through PostgreSQL's LISTEN and NOTIFY."""
 
+import asyncio
 import base64
 import logging
 import queue
@@ -7,12 +8,13 @@ import threading
 import time
 import uuid
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 import psycopg
-from sqlalchemy import URL
+
+from dulcet.server.peers import Send
 
 _CHANNEL = "dulcet_feed"
 # A notification must be shorter than 8,000 bytes.
@@ -24,17 +26,23 @@ _CLOSING_SECONDS = 2.0
 _log = logging.getLogger(__name__)
 
 
+@asynccontextmanager
+async def relaying(options: dict[str, Any], deliver: Send) -> AsyncIterator[Send]:
+    """Given psycopg's connection `options`, the `Link` to the replicas that share a database."""
+    loop = asyncio.get_running_loop()
+    relay = Relay(options, lambda bulletin: loop.call_soon_threadsafe(deliver, bulletin))
+    with closing(relay):
+        yield relay.send
+
+
 class Relay:
     """Best effort: an outage loses events, and afterwards the feed brings its views up to date.
 
     `deliver` is called, from a thread, with each bulletin that another replica sends.
     """
 
-    def __init__(self, url: URL, deliver: Callable[[bytes], object]) -> None:
-        self._options: dict[str, Any] = {
-            **url.translate_connect_args(username="user", database="dbname"),
-            **url.query,
-        }
+    def __init__(self, options: dict[str, Any], deliver: Callable[[bytes], object]) -> None:
+        self._options = options
         self._deliver = deliver
         self._id = uuid.uuid4().hex
         self._waiting: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()

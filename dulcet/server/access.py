@@ -1,20 +1,19 @@
 """Who may reach what. One check per request; a websocket's messages pass by untouched."""
 
 import hashlib
-import ipaddress
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import itsdangerous
-from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dulcet.protocols.adapter import Credentials, Handshake, same_secret
 from dulcet.protocols.registry import ADAPTERS
+from dulcet.server.guard import hostname, is_loopback, trusts_origin, with_headers
 from dulcet.server.service import SIGNED_IN
 
 SESSION_SECONDS = 12 * 3600
@@ -23,16 +22,12 @@ _MAX_FORM_BYTES = 4096
 _AUDIO_PATHS = {f"/v1/{adapter.name}" for adapter in ADAPTERS}
 _PHONE_PATHS = _AUDIO_PATHS - {"/v1/stream"}
 _SIGN_IN_PAGE = Path(__file__).with_name("sign-in.html")
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "private, no-cache",
-}
+_POLICY = "style-src 'self' 'unsafe-inline'; img-src 'self' data:; form-action 'self'"
+# What proxies, tunnels and CDNs add to a request that they pass on.
+_PROXY_HEADER = re.compile(
+    r"via|cdn-loop|cf-ray|x-envoy-.*|tailscale-.*"
+    r"|.*forwarded.*|.*(real|client|connecting|remote)-(ip|addr).*"
+)
 _EXPLANATIONS = {
     "bad_host": "set DULCET_TOKEN to serve under any name but localhost, or through a proxy",
     "bad_origin": "this page's site is not allowed: see --allow-origin",
@@ -70,7 +65,9 @@ class Access:
             peer = HTTPConnection(scope)
             code = self._check_token(peer) if self._token else self._check_local(peer)
             answer = app if code is None else self._refusal(peer, code)
-            await answer(scope, receive, _with_headers(send) if scope["type"] == "http" else send)
+            if scope["type"] == "http":
+                send = with_headers(send, cache="private, no-cache", policy=_POLICY)
+            await answer(scope, receive, send)
 
         return guarded
 
@@ -79,12 +76,14 @@ class Access:
         path = peer.scope["path"]
         if peer.scope["type"] == "websocket" and path in self._signed_paths:
             return None
-        # A proxy that rewrites Host still names its client, and uvicorn reads that.
-        is_near = peer.client is None or _is_loopback(peer.client.host)
-        if not (is_near and _is_loopback(_hostname("//" + peer.headers.get("host", "")))):
+        # A proxy on this machine may rewrite Host, but it gives itself away by what it adds.
+        if any(map(_PROXY_HEADER.fullmatch, peer.headers)):
+            return "bad_host"
+        is_near = peer.client is None or is_loopback(peer.client.host)
+        if not (is_near and is_loopback(hostname("//" + peer.headers.get("host", "")))):
             return "bad_host"
         # Some phone systems send an Origin of their own making, without the port.
-        if path in _PHONE_PATHS and _is_loopback(_hostname(peer.headers.get("origin", ""))):
+        if path in _PHONE_PATHS and is_loopback(hostname(peer.headers.get("origin", ""))):
             return None
         return None if self._trusts_origin(peer) else "bad_origin"
 
@@ -100,8 +99,7 @@ class Access:
         return None if any(same_secret(each, self._token) for each in offered) else "unauthorized"
 
     def _trusts_origin(self, peer: HTTPConnection) -> bool:
-        origin, host = peer.headers.get("origin"), peer.headers.get("host", "").lower()
-        return origin is None or origin in {f"http://{host}", f"https://{host}", *self._origins}
+        return trusts_origin(peer.headers, ["http", "https"], self._origins)
 
     def _has_session(self, peer: HTTPConnection) -> bool:
         return self._signer.validate(peer.cookies.get(_COOKIE, ""), SESSION_SECONDS)
@@ -141,26 +139,3 @@ class Access:
 def _sign_in_page(status: int, problem: str = "") -> Response:
     page = _SIGN_IN_PAGE.read_text(encoding="utf-8").replace("<!-- problem -->", problem)
     return HTMLResponse(page, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
-
-
-def _with_headers(send: Send) -> Send:
-    async def sending(message: Message) -> None:
-        if message["type"] == "http.response.start":
-            MutableHeaders(scope=message).update(_HEADERS)
-        await send(message)
-
-    return sending
-
-
-def _hostname(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -1,1 +1,0 @@
-"""Beyond one process: workers on one machine, and replicas that share PostgreSQL."""
