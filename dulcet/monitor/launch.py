@@ -6,6 +6,7 @@ import ssl
 import uuid
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -15,6 +16,7 @@ from dulcet.monitor.history.errors import OutageError
 from dulcet.monitor.server import MonitoredServer
 from dulcet.monitor.settings import MonitorSettings
 from dulcet.protocols.adapter import Credentials
+from dulcet.server.open_files import streams_that_fit
 from dulcet.server.peers import Link, unlinked
 from dulcet.server.runner import listen
 from dulcet.server.supervisor import Supervisor
@@ -31,6 +33,8 @@ def serve(
         raise DulcetError("--workers needs Linux or macOS: here, run several replicas instead")
     credentials = Credentials.from_environment()
     _check_tls(settings)
+    streams = streams_that_fit(settings.limits.max_streams)
+    settings = replace(settings, limits=replace(settings.limits, max_streams=streams))
     with listen(host, port, has_token=bool(credentials.token)) as listener:
         # The default file is left to the recorder, because the check costs the import of
         # SQLAlchemy. If that file is unusable, the server stops a moment after it starts.

@@ -1,4 +1,5 @@
 import json
+import mimetypes
 
 import pytest
 from websockets import ConnectionClosedError, InvalidStatus
@@ -156,3 +157,10 @@ def test_bad_senders_end_only_their_own_connections(desk):
         assert scored(finish(good))
     assert desk.metric("refusals_total") == len(mistakes)
     assert desk.metric("refusals_total", code="bad_message") == 2
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(native, tmp_path):
+    mimetypes.add_type("text/plain", ".js")  # As the Windows registry often does.
+    with monitored(native, tmp_path) as desk:
+        for path in ("/static/main.js", "/client/dulcet.js"):
+            assert desk.get(path).headers["content-type"].startswith("text/javascript")

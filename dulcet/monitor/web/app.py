@@ -1,5 +1,6 @@
 """Every route of `dulcet serve`, behind the access rules."""
 
+import mimetypes
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,12 +16,18 @@ import dulcet.stream
 from dulcet.errors import DulcetError, ProtocolError
 from dulcet.models.card import Card
 from dulcet.monitor.metrics import Metrics
-from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale
+from dulcet.monitor.web.about import describe_model
 from dulcet.monitor.web.history import json_response
 from dulcet.server.access import Access
 
 _STATIC = Path(__file__).with_name("static")
 _CLIENT = Path(dulcet.stream.__file__).with_name("browser")
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".svg": "image/svg+xml",
+}
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
@@ -33,19 +40,10 @@ def page_routes(
     card: Card, metrics: Metrics, origins: Sequence[str], *, has_token: bool
 ) -> list[BaseRoute]:
     """The dashboard's files, what it says about the model, the browser client and `/metrics`."""
-    about = {
-        "model": Scale.of(card).id,
-        "name": card.name,
-        "labels": card.labels,
-        "voices": card.reference.voices,
-        "held_out": card.held_out,
-        "better_than_chance": card.better_than_chance,
-        "caveats": card.caveats,
-        "credits": card.credits,
-        "licence": card.licence,
-        "enough_speech_seconds": ENOUGH_SPEECH_SECONDS,
-        "has_token": has_token,
-    }
+    about = {**describe_model(card), "has_token": has_token}
+    # Windows takes these from its registry, where they are often wrong, and browsers then refuse.
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     return [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
         Route("/api/about", lambda _: json_response(about)),
