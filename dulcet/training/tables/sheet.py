@@ -12,6 +12,7 @@ import numpy as np
 from dulcet.errors import TableError
 from dulcet.training.arrays import Float64s
 from dulcet.training.tables.files import Row, readings
+from dulcet.training.tables.limits import check_cells
 from dulcet.training.tables.numbers import NumberStyle, is_missing, looks_numeric
 
 MAX_TITLE_ROWS = 20
@@ -121,7 +122,7 @@ def read_sheet(path: str | Path, *layouts: Sequence[str]) -> Sheet:
         try:
             heads.append((delimiter, list(islice(rows, MAX_TITLE_ROWS + 1)), rows))
         except TableError as error:  # the wrong delimiter can make one endless cell of a row
-            unreadable = error
+            unreadable = unreadable or error
     for layout in layouts:
         found = [
             (delimiter, head[start][1], chain(head[start + 1 :], rows))
@@ -182,6 +183,7 @@ def _sheet(path: Path, delimiter: str, headings: list[str], rows: Iterator[Row])
                 f"{path}, row {number}: more cells than the {width} named columns; "
                 f"put quotes around any value that holds {delimiter!r}"
             )
+        check_cells(path, number, width * (len(body) + 1))  # short rows count at full width
         cells = cells[:width] + [""] * (width - len(cells))
         if any(cells) and cells != headings:  # files joined end to end repeat their header
             body.append((number, cells))

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from dulcet.errors import TableError
-from dulcet.training.tables import files, read_ratings
+from dulcet.training.tables import limits, read_ratings
 
 CLEAN = "voice,listener,likability\n007,Zoë,3.5\nb,Zoë,-1\n007,kim,4\nb,kim,2\n"
 EXPECTED = {("007", "Zoë", 3.5), ("b", "Zoë", -1), ("007", "kim", 4), ("b", "kim", 2)}
@@ -129,13 +129,13 @@ def test_a_faulty_table_is_refused_with_its_cause(tmp_path, content, message):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS"])
 def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(files, limit, 4)
+    monkeypatch.setattr(limits, limit, 4)
     with pytest.raises(TableError, match="limit"):
         read(tmp_path, CLEAN)
 
 
 def test_a_workbook_is_measured_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)
     with pytest.raises(TableError, match="limit"):
