@@ -1,14 +1,14 @@
 """How well predictions match judgements. Where a figure is undefined it is chance, never NaN."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from dulcet.training.arrays import Float64s, Indices, correlation_by
+from dulcet.training.arrays import Float64s, Indices, correlation_by, ratio
 
 
 def cc(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -69,15 +69,29 @@ def bootstrap_interval(
     """
     arrays = [np.asarray(column) for column in columns]
     rows = np.arange(len(arrays[0]))
-    names, cluster = np.unique(rows if clusters is None else clusters, return_inverse=True)
-    random = np.random.default_rng(seed)
-    values = []
-    for _ in range(resamples):
-        draws = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))
-        sample = np.repeat(rows, draws[cluster])
-        values.append(statistic(*(array[sample] for array in arrays)))
-    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
-    return float(low), float(high)
+    samples = (
+        np.repeat(rows, counts)
+        for counts in _resample_counts(rows if clusters is None else clusters, resamples, seed)
+    )
+    return _interval([statistic(*(array[each] for array in arrays)) for each in samples], level)
+
+
+def uar_and_auc_intervals(
+    truth: ArrayLike, predicted: ArrayLike, clusters: ArrayLike, resamples: int = 500
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """The 95% `bootstrap_interval` of `uar` and of `auc`, split at the whole sample's mean.
+
+    All resamples are scored at once, since a call to scikit-learn for each would take seconds.
+    """
+    threshold, predicted = _threshold(truth, None), _floats(predicted)
+    above, order = _floats(truth) > threshold, np.argsort(predicted)
+    counts = np.array(list(_resample_counts(clusters, resamples, seed=0)), dtype=np.float64)
+    high, low = (ratio(counts * side, (counts @ side)[:, None], np.nan) for side in (above, ~above))
+    recalls = (high @ (predicted > threshold) + low @ (predicted <= threshold)) / 2
+    lower = np.pad(low[:, order].cumsum(axis=1), [(0, 0), (1, 0)])
+    start, end = (predicted[order].searchsorted(predicted, side) for side in ("left", "right"))
+    areas = np.vecdot(high, (lower[:, start] + lower[:, end]) / 2)
+    return _interval(np.nan_to_num(recalls, nan=0.5)), _interval(np.nan_to_num(areas, nan=0.5))
 
 
 @dataclass(frozen=True)
@@ -119,6 +133,19 @@ class PairCounts:
     def accuracy(self) -> float:
         """The share of pairs ordered rightly. A tie counts half, as a coin would."""
         return (self.concordant + self.tied / 2) / self.total if self.total else 0.5
+
+
+def _resample_counts(clusters: ArrayLike, resamples: int, seed: int) -> Iterator[Indices]:
+    """For each resample, how many times each row is drawn."""
+    names, cluster = np.unique(clusters, return_inverse=True)
+    random, size = np.random.default_rng(seed), len(names)
+    for _ in range(resamples):
+        yield np.bincount(random.integers(size, size=size), minlength=size)[cluster]
+
+
+def _interval(values: ArrayLike, level: float = 0.95) -> tuple[float, float]:
+    low, high = np.quantile(_floats(values), [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
 
 
 def _floats(values: ArrayLike) -> Float64s:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -55,3 +57,19 @@ def test_repeating_each_speaker_s_row_does_not_narrow_the_interval():
     speakers = np.repeat(np.arange(100), 5)
     repeated = metrics.bootstrap_interval(np.mean, values[speakers], clusters=speakers)
     assert repeated == pytest.approx((low, high))
+
+
+def test_the_quick_intervals_are_those_of_resampling_each_figure():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 12))
+    predicted, speakers = np.round(truth + noise), np.arange(12) // 2
+    expected = [
+        metrics.bootstrap_interval(
+            partial(figure, threshold=truth.mean()),
+            truth,
+            predicted,
+            clusters=speakers,
+            resamples=99,
+        )
+        for figure in (metrics.uar, metrics.auc)
+    ]
+    assert np.allclose(metrics.uar_and_auc_intervals(truth, predicted, speakers, 99), expected)

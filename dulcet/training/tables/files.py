@@ -17,6 +17,8 @@ Row = tuple[int, list[str]]
 
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")  # read in place, not copied per delimiter
 _DELIMITERS = ",;\t|"
+# The apostrophe that `csv_line` puts where another separator would start a formula.
+_INNER_GUARD = re.compile(r"""([;\t\n])'(?='*[ "]*[=+\-@])""")
 
 
 def readings(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
@@ -46,6 +48,10 @@ def readings(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
 
 def guarded(text: str) -> str:
     """`as_text`, made reversible: a formula that already has apostrophes gets one more."""
+    return _guarded_start(_INNER_GUARD.sub(r"\1''", text))
+
+
+def _guarded_start(text: str) -> str:
     bare = text.lstrip("'")
     return text.removesuffix(bare) + as_text(bare)
 
@@ -66,7 +72,10 @@ def _tidy(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").replace("\xa0", " ")
     cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+    if "'" not in cell:
+        return cell
+    cell = _INNER_GUARD.sub(r"\1", cell)
+    return cell[1:] if cell.startswith("'") and _guarded_start(cell[1:]) == cell else cell
 
 
 def _text_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:

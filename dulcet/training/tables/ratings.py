@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from dulcet.errors import TableError
 from dulcet.training.arrays import Float64s, Indices, Mask, mean_by
 from dulcet.training.tables.ids import compact, encode, known_voices, people, positions
-from dulcet.training.tables.sheet import Sheet, listing, read_sheet
+from dulcet.training.tables.sheet import Sheet, listing, quote, read_sheet
 
 TARGETS = ("likability", "attractiveness")
 
@@ -71,7 +71,9 @@ class Ratings:
         return replace(self, voice=voice, listener=listener, value=value)
 
 
-def read_ratings(path: str | Path, known: Collection[str] | None = None) -> dict[str, Ratings]:
+def read_ratings(
+    path: str | Path, known: Collection[str] | None = None, *, column: str | None = None
+) -> dict[str, Ratings]:
     """Read a ratings table: each of `TARGETS` that it holds, by name.
 
     A grid (one column per listener, or per voice) holds likability.
@@ -79,13 +81,19 @@ def read_ratings(path: str | Path, known: Collection[str] | None = None) -> dict
     Args:
         path: A CSV or xlsx file.
         known: The voices that exist, such as `Voices.ids`. Any other is an error.
+        column: Read this column in place of `TARGETS`, from a table with one row per rating.
+            The result has this one key.
 
     Raises:
         TableError: With the row, for an unknown voice or a rating that is not a number.
     """
     sheet = read_sheet(path, *_LAYOUTS)
     targets = [target for target in TARGETS if target in sheet.names]
-    if targets:
+    if column is not None:
+        if (name := column.casefold()) not in sheet.names:
+            raise _lacks(sheet, quote(column))
+        found = {column: _long(sheet, [name], known)[name]}
+    elif targets:
         found = _long(sheet, targets, known)
     elif {"voice", "listener"} <= set(sheet.names) or _UNNAMED_TARGETS & set(sheet.names):
         raise _lacks(sheet, "likability or attractiveness")

@@ -176,7 +176,7 @@ def _sheet(path: Path, delimiter: str, headings: list[str], rows: Iterator[Row])
     names = _column_names(headings)
     width = max(position for position, name in enumerate(names) if name) + 1
     headings, names = headings[:width], names[:width]
-    body = []
+    body: list[Row] = []
     for number, cells in rows:
         if delimiter and any(cells[width:]):
             raise TableError(

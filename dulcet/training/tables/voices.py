@@ -19,11 +19,16 @@ _SEXES = {
 
 @dataclass(frozen=True)
 class Recording:
-    """One audio file of a voice, and the row of the table that names it."""
+    """One audio file of a voice, and the row of the table that names it.
+
+    Attributes:
+        text: The script that is read in it, if the table has a `text` column.
+    """
 
     voice: str
     file: Path
     row: int
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ def read_voices(path: str | Path, *, audio: bool = True) -> Voices:
     recordings = _recordings(sheet, voices, sheet.ids("file") if audio else sheet.text("file"))
     if audio:
         _require_audio(sheet, recordings)
-    others = [name for name in sheet.names if name not in ("", "voice", "file", "speaker")]
+    others = [name for name in sheet.names if name not in ("", "voice", "file", "speaker", "text")]
     return Voices(
         sheet.path, speakers_of(sheet, voices), groups_of(sheet, voices, others), recordings
     )
@@ -139,11 +144,12 @@ def _per_voice(sheet: Sheet, name: str, voices: list[str], cells: list[str]) -> 
 
 def _recordings(sheet: Sheet, voices: list[str], files: list[str]) -> tuple[Recording, ...]:
     recordings: dict[Path, Recording] = {}
-    for index, (voice, cell) in enumerate(zip(voices, files, strict=True)):
+    rows = zip(voices, files, sheet.row_numbers, sheet.text("text"), strict=True)
+    for index, (voice, cell, row, text) in enumerate(rows):
         if not cell:
             continue
         file = sheet.path.parent / table_path(cell)
-        first = recordings.setdefault(file, Recording(voice, file, sheet.row_numbers[index]))
+        first = recordings.setdefault(file, Recording(voice, file, row, text))
         if first.voice != voice:  # it could land on both sides of a fold
             raise sheet.error(
                 index,

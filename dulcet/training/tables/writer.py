@@ -1,12 +1,12 @@
 """Writing tables whose text stays text in a spreadsheet and reads back unchanged."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dulcet.atomic import replacing
+from dulcet.spreadsheet import csv_line
 from dulcet.training.tables.files import guarded
 
 Cell = str | int | float | None
@@ -34,12 +34,9 @@ def _inert(cell: Cell) -> Cell:
 
 
 def _text(table: list[list[Cell]]) -> bytes:
-    text = io.StringIO()
-    # Unquoted, "a;=b" would split into a formula where spreadsheets expect semicolons.
-    risky = any(re.search("[;\t]", str(cell)) for row in table for cell in row)
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL).writerows(table)
+    text = "".join(csv_line(row, end="\r\n") for row in table)
     # Excel needs the byte-order mark to read anything beyond ASCII.
-    return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def _workbook(table: list[list[Cell]]) -> bytes:

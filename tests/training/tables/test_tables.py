@@ -151,7 +151,7 @@ FORMULAS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=kept"]
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
 def test_written_text_reads_back_unchanged(tmp_path, name):
-    ids = [*FORMULAS, "007", "Zoë", 'a,"b"', "a;=b", "'tis", "#N/A", "-", "'-", "a\tb"]
+    ids = [*FORMULAS, "007", "Zoë", 'a,"b"', "a;=b", "a;'=b", "'tis", "#N/A", "-", "'-", "a\tb"]
     rows = [[voice, "k", -1.5] for voice in ids]
     write_table(tmp_path / name, ["voice", "listener", "likability"], rows)
     ratings = read_ratings(tmp_path / name)["likability"]
@@ -215,3 +215,15 @@ def test_a_grids_statistics_and_survey_columns_are_not_ratings(table, lines):
         ratings = read_ratings(table(*lines))["likability"]
     assert (ratings.listeners, ratings.voices[:2]) == (("kim", "lee"), ("a", "b"))
     assert ratings.value.max() == 5
+
+
+def test_a_script_is_kept_as_typed_and_is_no_group(table):
+    voices = read_voices(table("voice,file,Text", 'a,audio/a.wav,"Hello, Ann"', "b,audio/b.wav,"))
+    assert ([each.text for each in voices.recordings], voices.groups) == (["Hello, Ann", ""], {})
+
+
+def test_a_further_column_of_ratings_is_read_by_its_name(table):
+    path = table("voice,listener,likability,Warmth", "a,k,1,6", "b,k,2,")
+    assert read_ratings(path, column="warmth")["warmth"].value.tolist() == [6]
+    with pytest.raises(TableError, match=r"no 'depth' column; found .*'Warmth'"):
+        read_ratings(path, column="depth")
