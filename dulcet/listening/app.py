@@ -41,22 +41,22 @@ class Pages:
     Args:
         url: What the links begin with.
         on_answer: Called once an answer is on disk.
-        farewell: Gives what a listener who has finished is told, beside thanks.
+        closing_note: Gives what a listener who has finished is told, beside thanks.
     """
 
     def __init__(
         self,
-        proctor: TrialRunner,
+        runner: TrialRunner,
         url: str,
         on_answer: Callable[[], None],
-        farewell: Callable[[], str] = str,
+        closing_note: Callable[[], str] = str,
     ) -> None:
-        self._proctor, self._url = proctor, url
-        self._on_answer, self._farewell = on_answer, farewell
+        self._runner, self._url = runner, url
+        self._on_answer, self._closing_note = on_answer, closing_note
 
     @property
     def organiser_link(self) -> str:
-        return f"{self._url}/organiser/{self._proctor.design.organiser}"
+        return f"{self._url}/organiser/{self._runner.design.organiser}"
 
     def link(self, listener: Listener) -> str:
         return f"{self._url}/listen/{listener.secret}"
@@ -82,26 +82,26 @@ class Pages:
 
     async def _trial(self, request: Request) -> Response:
         listener = self._listener(request)
-        trial = self._proctor.current(listener)
+        trial = self._runner.current(listener)
         state = {
             "name": listener.name,
-            "mode": self._proctor.design.settings.mode,
+            "mode": self._runner.design.settings.mode,
             "answered": len(listener.answered),
-            "total": self._proctor.length(listener),
+            "total": self._runner.length(listener),
             "trial": trial and {"number": trial.number, "clips": len(trial.clips)},
-            "farewell": "" if trial else self._farewell(),
+            "closing_note": "" if trial else self._closing_note(),
         }
         return _json(state)
 
     async def _audio(self, request: Request) -> Response:
         trial, position = request.path_params["trial"], request.path_params["position"]
-        content = self._proctor.audio(self._listener(request), trial, position)
+        content = self._runner.audio(self._listener(request), trial, position)
         return Response(content, media_type="audio/wav")
 
     async def _answer(self, request: Request) -> Response:
         listener = self._listener(request)
         given = msgspec.json.decode(await request.body(), type=_Answer)
-        self._proctor.answer(listener, given.trial, given.answer)
+        self._runner.answer(listener, given.trial, given.answer)
         self._on_answer()
         return await self._trial(request)
 
@@ -111,28 +111,28 @@ class Pages:
 
     async def _progress(self, request: Request) -> Response:
         self._require_organiser(request)
-        design = self._proctor.design
-        listeners = [replace(each, trials=each.answered) for each in self._proctor.listeners]
+        design = self._runner.design
+        listeners = [replace(each, trials=each.answered) for each in self._runner.listeners]
         progress = await asyncio.to_thread(measure_progress, design, listeners)
         report = msgspec.to_builtins(progress, str_keys=True)
         for row, listener in zip(report["listeners"], listeners, strict=True):
-            row.update(link=self.link(listener), total=self._proctor.length(listener))
+            row.update(link=self.link(listener), total=self._runner.length(listener))
         return _json(report | {"mode": design.settings.mode, "goal": GOAL})
 
     async def _invite(self, request: Request) -> Response:
         self._require_organiser(request)
         name = msgspec.json.decode(await request.body(), type=_Invitation).name
-        listener = self._proctor.invite(name)
+        listener = self._runner.invite(name)
         return _json({"name": listener.name, "link": self.link(listener)})
 
     def _listener(self, request: Request) -> Listener:
-        for listener in self._proctor.listeners:
+        for listener in self._runner.listeners:
             if _has_secret(request, listener.secret):
                 return listener
         raise HTTPException(404)
 
     def _require_organiser(self, request: Request) -> None:
-        if not _has_secret(request, self._proctor.design.organiser):
+        if not _has_secret(request, self._runner.design.organiser):
             raise HTTPException(404)
 
 

@@ -43,10 +43,10 @@ class _Counts:
                 {frozenset(trial.clips), *map(frozenset, combinations(trial.clips, 2))}
             )
 
-    def meetings(self, clip: int, others: Sequence[int]) -> int:
+    def pair_count(self, clip: int, others: Sequence[int]) -> int:
         return sum(self.sets[frozenset((clip, other))] for other in others)
 
-    def placings(self, order: Sequence[int]) -> int:
+    def position_count(self, order: Sequence[int]) -> int:
         return sum(self.positions[placed] for placed in enumerate(order))
 
 
@@ -60,9 +60,9 @@ class BalancedSchedule:
         self._size = CLIPS_PER_TRIAL[design.settings.mode]
         self._blocks = list(design.blocks().values())
         possible = [math.comb(len(block), self._size) for block in self._blocks]
-        self._fresh = _share_out(design.trials, [len(block) for block in self._blocks], possible)
+        self._fresh = _apportion(design.trials, [len(block) for block in self._blocks], possible)
         repeats = max(round(_REPEAT_SHARE * sum(self._fresh)), _FEWEST_REPEATS)
-        self._repeats = _share_out(repeats, self._fresh, self._fresh)
+        self._repeats = _apportion(repeats, self._fresh, self._fresh)
         self.length = sum(self._fresh) + sum(self._repeats)
         self._panel = _Counts(trial for listener in listeners for trial in listener.trials)
         self._random = random.Random()
@@ -93,29 +93,29 @@ class BalancedSchedule:
     def _least_heard(self, block: set[int], own: _Counts) -> tuple[int, ...]:
         chosen: list[int] = []
 
-        def wear(clip: int) -> tuple[float, ...]:
+        def exposure(clip: int) -> tuple[float, ...]:
             return (
                 own.sets[frozenset([*chosen, clip])] if len(chosen) + 1 == self._size else 0,
                 own.clips[clip],
-                own.meetings(clip, chosen),
+                own.pair_count(clip, chosen),
                 self._panel.clips[clip],
-                self._panel.meetings(clip, chosen),
+                self._panel.pair_count(clip, chosen),
                 self._random.random(),
             )
 
         while len(chosen) < self._size:
-            chosen.append(min(block.difference(chosen), key=wear))
+            chosen.append(min(block.difference(chosen), key=exposure))
         return min(
             permutations(chosen),
             key=lambda order: (
-                own.placings(order),
-                self._panel.placings(order),
+                own.position_count(order),
+                self._panel.position_count(order),
                 self._random.random(),
             ),
         )
 
 
-def _share_out(total: int, weights: Sequence[int], limits: Sequence[int]) -> list[int]:
+def _apportion(total: int, weights: Sequence[int], limits: Sequence[int]) -> list[int]:
     """`total` in proportion to `weights`, as far as `limits` allow."""
     shares = [0] * len(weights)
     for _ in range(min(total, sum(limits))):

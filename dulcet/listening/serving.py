@@ -55,14 +55,14 @@ class ListeningServer(uvicorn.Server):
 
     def __init__(
         self,
-        proctor: TrialRunner,
+        runner: TrialRunner,
         site: Site,
         export: Callable[[], None],
         *,
-        farewell: Callable[[], str] = str,
+        closing_note: Callable[[], str] = str,
         is_over: Callable[[], bool] = bool,
     ) -> None:
-        self.pages = Pages(proctor, site.url, self._answered, farewell)
+        self.pages = Pages(runner, site.url, self._answered, closing_note)
         app = SameSiteOnly(self.pages.app(), site.names, site.public_url)
         # An access log would hold the secrets of the links.
         config = uvicorn.Config(

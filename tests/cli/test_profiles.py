@@ -16,7 +16,7 @@ from dulcet.cli.main import main
 from dulcet.models.profile import Profile
 from dulcet.stream.scorer import SAMPLE_FILE
 from dulcet.training.tables import write_table
-from tests.listening.rooms import copy_recordings, hosting
+from tests.listening.helpers import copy_recordings, hosting
 from tests.servers import serving, wait_for
 from tests.signals import scores, speech
 

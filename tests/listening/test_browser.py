@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 
 from dulcet.cli.main import main
 from tests.browsers import PHONE, visit
-from tests.listening.rooms import copy_recordings, hosting
+from tests.listening.helpers import copy_recordings, hosting
 from tests.servers import serving
 from tests.signals import speech
 

@@ -5,7 +5,7 @@ import pytest
 
 from dulcet.listening.design import Listener, Trial
 from dulcet.listening.progress import measure_progress
-from tests.listening.rooms import make_design
+from tests.listening.helpers import make_design
 from tests.listening.test_schedule import sit
 
 

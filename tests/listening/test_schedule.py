@@ -6,7 +6,7 @@ import pytest
 
 from dulcet.listening.design import Listener
 from dulcet.listening.schedule import BalancedSchedule
-from tests.listening.rooms import make_design
+from tests.listening.helpers import make_design
 
 
 def sit(design, count, listeners=None):

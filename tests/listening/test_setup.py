@@ -15,7 +15,7 @@ from dulcet.stream.files import read_audio
 from dulcet.stream.scorer import SAMPLE_FILE
 from dulcet.training.extraction import UnscorableAudioWarning
 from dulcet.training.tables import read_voices
-from tests.listening.rooms import copy_recordings
+from tests.listening.helpers import copy_recordings
 
 
 def set_up(source, out, trials=None, **choices):

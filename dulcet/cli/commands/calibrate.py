@@ -53,10 +53,10 @@ def command(
         raise click.UsageError(f"--out takes a file in an existing folder, not {out}")
 
     from dulcet.cli.printers import printable
-    from dulcet.listening.calibrating import calibrate_from_table
     from dulcet.listening.recordings import TEST_FILE, find_voices
     from dulcet.listening.serving import Site
     from dulcet.listening.store import Store
+    from dulcet.listening.table_calibration import calibrate_from_table
     from dulcet.models.model import Model
 
     answers = answers or out.with_name(f"{out.stem}-answers")
@@ -103,7 +103,7 @@ def _ask(
     store: "Store",
     site: "Site",
 ) -> "Profile":
-    from dulcet.listening.asking import CLIP_SECONDS, TeachingSchedule, candidates
+    from dulcet.listening.adaptive_schedule import CLIP_SECONDS, AdaptiveSchedule, candidates
     from dulcet.listening.export import write_judgements, write_voices
     from dulcet.listening.serving import ListeningServer
     from dulcet.listening.setup import prepare
@@ -114,9 +114,9 @@ def _ask(
     design = prepare(
         store, candidates(voices), choices, pairs if store.design else pairs or _DEFAULT_PAIRS
     )
-    schedule = TeachingSchedule(model, design, store.folder)
-    proctor = TrialRunner(store, schedule)
-    listener = proctor.invite(name)
+    schedule = AdaptiveSchedule(model, design, store.folder)
+    runner = TrialRunner(store, schedule)
+    listener = runner.invite(name)
     check(len(listener.answered))
     write_voices(design, store.folder)
 
@@ -129,13 +129,13 @@ def _ask(
             fit().write(out)
 
     export()
-    if not proctor.is_finished(listener):
+    if not runner.is_finished(listener):
         server = ListeningServer(
-            proctor,
+            runner,
             site,
             export,
-            farewell=lambda: fit().description,
-            is_over=lambda: proctor.is_finished(listener),
+            closing_note=lambda: fit().description,
+            is_over=lambda: runner.is_finished(listener),
         )
         click.echo(f"Open this link to answer {schedule.length} pairs. Ctrl-C pauses.", err=True)
         click.echo(server.pages.link(listener))

@@ -81,22 +81,22 @@ def command(
     voices = find_voices(folder, folders_are_groups=settings["blocks"] == FOLDER_GROUP)
     with Store(out) as store, Site(host, port, url) as site:
         design = prepare(store, voices, choices, trials)
-        proctor = TrialRunner(store, BalancedSchedule(design, store.listeners))
+        runner = TrialRunner(store, BalancedSchedule(design, store.listeners))
         for name in names or (() if store.listeners else _DEFAULT_LISTENERS):
-            proctor.invite(name)
+            runner.invite(name)
         write_voices(design, out)
         export = partial(write_judgements, design, store.listeners, out)
         export()
-        server = ListeningServer(proctor, site, export)
-        _announce(proctor, server.pages)
+        server = ListeningServer(runner, site, export)
+        _announce(runner, server.pages)
         server.serve_test()
-    _sum_up(proctor)
+    _sum_up(runner)
 
 
-def _announce(proctor: "TrialRunner", pages: "Pages") -> None:
+def _announce(runner: "TrialRunner", pages: "Pages") -> None:
     from dulcet.training.fitting.sources import MIN_SPEAKERS
 
-    clips, first = proctor.design.clips, proctor.listeners[0]
+    clips, first = runner.design.clips, runner.listeners[0]
     speakers = len({clip.speaker for clip in clips})
     if speakers < MIN_SPEAKERS:
         warnings.warn(
@@ -105,27 +105,27 @@ def _announce(proctor: "TrialRunner", pages: "Pages") -> None:
             stacklevel=1,
         )
     click.echo(
-        f"{len(clips)} clips of {speakers} speakers; {proctor.length(first)} trials for each "
+        f"{len(clips)} clips of {speakers} speakers; {runner.length(first)} trials for each "
         "listener. Give everyone their own link. Ctrl-C stops the test.",
         err=True,
     )
     links = [("Organiser", pages.organiser_link)]
-    links += [(listener.name, pages.link(listener)) for listener in proctor.listeners]
+    links += [(listener.name, pages.link(listener)) for listener in runner.listeners]
     width = max(len(name) for name, _ in links)
     click.echo("\n".join(f"{name:{width}}  {link}" for name, link in links))
 
 
-def _sum_up(proctor: "TrialRunner") -> None:
+def _sum_up(runner: "TrialRunner") -> None:
     from dulcet.listening.export import judgements_file
     from dulcet.listening.recordings import VOICES_FILE
 
-    answers = sum(len(listener.answered) for listener in proctor.listeners)
-    click.echo(f"\n{answers} answers are in {proctor.folder}. The same command resumes.", err=True)
+    answers = sum(len(listener.answered) for listener in runner.listeners)
+    click.echo(f"\n{answers} answers are in {runner.folder}. The same command resumes.", err=True)
     if answers:
         table, blocks = (
-            judgements_file(proctor.design, proctor.folder),
-            proctor.design.settings.blocks,
+            judgements_file(runner.design, runner.folder),
+            runner.design.settings.blocks,
         )
-        words = ["--voices", str(proctor.folder / VOICES_FILE), f"--{table.stem}", str(table)]
+        words = ["--voices", str(runner.folder / VOICES_FILE), f"--{table.stem}", str(table)]
         words += ["--within", blocks] if blocks else []
         click.echo(f"To train: dulcet train {shlex.join(words)} --out my-model", err=True)

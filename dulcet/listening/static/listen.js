@@ -85,7 +85,7 @@ async function showTrial() {
   clips = [];
   say("");
   if (!state.trial) {
-    byId("farewell").textContent = state.farewell;
+    byId("closing_note").textContent = state.closing_note;
     return show("done");
   }
   Object.assign(byId("progress"), { max: state.total, value: state.answered });

@@ -18,17 +18,19 @@ MAX_RECORDINGS = 200
 def candidates(voices: Voices) -> Voices:
     """At most `MAX_RECORDINGS` recordings, from as many speakers as there are."""
     recordings = random.Random(0).sample(voices.recordings, len(voices.recordings))
-    turns: dict[str, int] = {}
+    taken: dict[str, int] = {}
 
-    def turn(recording: Recording) -> int:
+    def rank_within_speaker(recording: Recording) -> int:
         speaker = voices.speakers[recording.voice]
-        turns[speaker] = turns.get(speaker, 0) + 1
-        return turns[speaker]
+        taken[speaker] = taken.get(speaker, 0) + 1
+        return taken[speaker]
 
-    return replace(voices, recordings=tuple(sorted(recordings, key=turn)[:MAX_RECORDINGS]))
+    return replace(
+        voices, recordings=tuple(sorted(recordings, key=rank_within_speaker)[:MAX_RECORDINGS])
+    )
 
 
-class TeachingSchedule:
+class AdaptiveSchedule:
     """Chooses one listener's pairs, and fits their profile to the clips just as they heard them."""
 
     def __init__(self, model: Model, design: Design, folder: Path) -> None:

@@ -33,7 +33,7 @@ def make_design(voices=12, mode="rating", trials=60, blocks=""):
     return Design(DesignSettings(mode, blocks), trials, clips, {}, "organiser-secret")
 
 
-def make_proctor(store, clock, **design):
+def make_runner(store, clock, **design):
     if store.design is None:
         store.save_design(make_design(**design))
         (store.folder / "clip.wav").write_bytes(b"RIFF")
