@@ -16,12 +16,14 @@ def event_schema() -> dict[str, Any]:
     kinds = (*get_args(Event), Alert)
     references, definitions = msgspec.json.schema_components(kinds)
     for kind in kinds:
-        definition = definitions[kind.__name__]
-        definition["required"].insert(0, "type")
-        # On the wire a field without a value is left out, never null.
+        definitions[kind.__name__]["required"].insert(0, "type")
+    # On the wire a field without a value is left out, never null.
+    for definition in definitions.values():
         for name, field in definition["properties"].items():
             if field.pop("default", "") is None:
-                definition["properties"][name] = field["anyOf"][0]
+                (definition["properties"][name],) = (
+                    each for each in field["anyOf"] if each != {"type": "null"}
+                )
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Dulcet event",

@@ -8,7 +8,7 @@ from scipy import signal
 
 from dulcet.features.band import TELEPHONE, Filter, band_pass
 from dulcet.features.frames import FrameAnalyser
-from dulcet.features.native import NAMES, NativeFeatures
+from dulcet.features.native import NAMES, native_features
 from dulcet.stream.decoding import G711, encode
 from dulcet.stream.events import to_dict
 from dulcet.stream.files import read_audio
@@ -60,7 +60,7 @@ def contours(samples, band=TELEPHONE):
 
 
 def describe(samples):
-    return dict(zip(NAMES, NativeFeatures(NAMES)(contours(samples)).tolist(), strict=True))
+    return dict(zip(NAMES, native_features(contours(samples)).tolist(), strict=True))
 
 
 def telephone(samples, rate):

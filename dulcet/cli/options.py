@@ -19,12 +19,23 @@ class Number(click.FloatRange):
         return number
 
 
+def _bundled_by_default(context: click.Context, _option: click.Parameter, model: str | None) -> str:
+    if model is not None:
+        return model
+    from dulcet.models.model import model_for
+    from dulcet.models.profile import Profile
+
+    files = (file for file in context.params.get("listeners", ()) if Path(file).is_file())
+    return model_for(map(Profile.read, files))
+
+
+# Click handles an option that was left out after those that were given, such as --listener.
 model = click.option(
     "--model",
     metavar="M",
-    default="standard",
-    show_default=True,
-    help="standard, native or a model folder.",
+    callback=_bundled_by_default,
+    help="native, standard, deep or a model folder. Default: the one that a profile was made "
+    "for, or else native.",
 )
 listeners = click.option(
     "--listener",

@@ -1,90 +1,115 @@
 """Turns one utterance's samples into the features of a plan, doing most of it as they arrive."""
 
+import math
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dulcet.features import cues, obuchi, smile
-from dulcet.features.frames import FRAME_RATE, FrameAnalyser
+from dulcet.features import native
+from dulcet.features.cues import Cues
+from dulcet.features.feature_set import Meter, Speech
+from dulcet.features.frames import FRAME_RATE, PITCH_REFERENCE_HZ, Contours, FrameAnalyser
 from dulcet.features.kernels import Float32s
-from dulcet.features.leveller import Leveller
-from dulcet.features.native import NativeFeatures
-from dulcet.features.sets import FeaturePlan, set_names
+from dulcet.features.sets import FeaturePlan
 
-# The shortest utterance that every extractor accepts.
+# The shortest utterance that every set accepts.
 MIN_SECONDS = 0.512
+_HIGHEST_SNR_DB = 80
+_CUE_SOURCES = (
+    "pitch.median",
+    "pitch.range",
+    "rhythm.syllable_rate",
+    "centroid.mean",
+    "rhythm.pause_fraction",
+)
+_CUE_COLUMNS = np.array([native.NAMES.index(name) for name in _CUE_SOURCES])
+_PACE_COLUMN = native.NAMES.index("rhythm.syllable_rate")
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """An utterance's features in plan order, with what is needed to decide whether to trust it."""
+    """An utterance's features in plan order, with what is needed to decide whether to trust it.
+
+    Attributes:
+        native: Every feature of the `native` set, whatever the plan.
+    """
 
     features: Float32s
-    cues: cues.Cues
+    native: Float32s
+    cues: Cues
     voiced_seconds: float
+    syllables: int
 
 
 class Extractor:
-    """A checked plan, ready to run. Safe to share between threads."""
+    """A checked plan, ready to run. Safe to share between threads. Raises `ModelError`."""
 
     def __init__(self, plan: FeaturePlan) -> None:
         plan.check()
-        self.plan = plan
-        used = list(dict.fromkeys(choice.set for choice in plan.choices))
-        self.smile_sets = [name for name in used if name in smile.VERSIONS]
-        self.uses_obuchi = "obuchi" in used
-        own = [name for choice in plan.choices if choice.set == "native" for name in choice.names]
-        self.native = NativeFeatures([*cues.SOURCES, *own])
-        computed = [*cues.SOURCES, *own, *(obuchi.NAMES if self.uses_obuchi else ())]
-        computed += [name for feature_set in self.smile_sets for name in set_names(feature_set)]
+        self.plan, self.sets = plan, plan.sets
+        for feature_set in self.sets:
+            feature_set.load()
+        computed = (name for feature_set in self.sets for name in feature_set.names())
         position = {name: index for index, name in enumerate(computed)}
         self.picks = np.array([position[name] for name in plan.names], np.intp)
+        self.is_slow = any(each.is_slow for each in self.sets)
+        self.needs_script = any(each.needs_script for each in self.sets)
+        # TEMPORARY
+        self.smile_sets = [each.name for each in self.sets if each.name in ("egemaps", "compare")]
+        self.native = native.native_features
 
 
 class Extraction:
-    """One utterance in progress, of at most `capacity` samples. Call `close` at the end."""
+    """One utterance or take in progress, of at most `capacity` samples. Call `close` at the end."""
 
-    def __init__(self, extractor: Extractor, capacity: int) -> None:
-        self._extractor = extractor
-        band = extractor.plan.band
-        self._frames = FrameAnalyser(band, capacity)
-        self._leveller = Leveller(band.sample_rate)
-        self._pcm = bytearray()
-        self._streams: list[smile.SmileStream] = []
-        # A session that is dropped without being closed must not strand openSMILE's threads.
-        self.close = weakref.finalize(self, _close_all, self._streams)
+    def __init__(self, extractor: Extractor, capacity: int, script: str | None = None) -> None:
+        self._picks, self._band, self._script = extractor.picks, extractor.plan.band, script
+        self._frames = FrameAnalyser(self._band, capacity)
+        self._meters = [feature_set.meter(self._band) for feature_set in extractor.sets]
+        # A session that is dropped without being closed must not strand a meter's threads.
+        self.close = weakref.finalize(self, _close_all, self._meters)
 
     def push(self, samples: Float32s) -> None:
-        """Take the utterance's next band-limited samples."""
+        """Take the next band-limited samples."""
         self._frames.push(samples)
-        if not self._extractor.smile_sets:
-            return
-        pcm = smile.to_pcm(self._leveller(samples))
-        self._pcm += pcm
-        if pcm and not self._streams:
-            # Either this is the start, or speech resumed after `measure` had ended the streams.
-            rate, pcm = self._extractor.plan.band.sample_rate, bytes(self._pcm)
-            self._streams.extend(smile.SmileStream(s, rate) for s in self._extractor.smile_sets)
-        for stream in self._streams:
-            stream.write(pcm)
+        for meter in self._meters:
+            meter.push(samples)
 
     def measure(self, clipped_fraction: float) -> Measurement:
         """The result so far, after at least `MIN_SECONDS`. To repeat it, `push` more first."""
-        for stream in self._streams:
-            stream.end()
+        for meter in self._meters:
+            meter.pause()
         contours = self._frames.contours()
-        parts = [self._extractor.native(contours)]
-        if self._extractor.uses_obuchi:
-            parts.append(obuchi.obuchi_features(contours))
-        measured_cues = cues.read_cues(parts[0][: len(cues.SOURCES)], contours, clipped_fraction)
-        parts += [stream.result() for stream in self._streams]
-        _close_all(self._streams)
-        features = np.concatenate(parts)[self._extractor.picks]
-        voiced_seconds = np.count_nonzero(contours.voiced) / FRAME_RATE
-        return Measurement(features, measured_cues, float(voiced_seconds))
+        own = native.native_features(contours)
+        speech = Speech(self._frames.samples, self._band, contours, own, self._script)
+        features = np.concatenate([meter.measure(speech) for meter in self._meters])[self._picks]
+        active = np.flatnonzero(contours.active)
+        return Measurement(
+            features,
+            own,
+            _read_cues(own, contours, clipped_fraction),
+            voiced_seconds=float(np.count_nonzero(contours.voiced) / FRAME_RATE),
+            syllables=round(own[_PACE_COLUMN] * (active[-1] - active[0] + 1) / FRAME_RATE),
+        )
 
 
-def _close_all(streams: list[smile.SmileStream]) -> None:
-    while streams:
-        streams.pop().close()
+def _read_cues(own: Float32s, contours: Contours, clipped_fraction: float) -> Cues:
+    pitch, pitch_range, pace, brightness, pauses = own[_CUE_COLUMNS].tolist()
+    signal_to_noise = max(contours.speech_power / contours.noise_power - 1, 0.01)
+    return Cues(
+        pitch_hz=round(PITCH_REFERENCE_HZ * 2 ** (pitch / 12), 1),
+        pitch_range_st=round(pitch_range, 2),
+        syllables_per_s=round(pace, 2),
+        brightness_hz=round(brightness, 1),
+        pause_fraction=round(pauses, 3),
+        level_dbfs=round(10 * math.log10(contours.speech_power), 1),
+        snr_db=round(min(10 * math.log10(signal_to_noise), _HIGHEST_SNR_DB), 1),
+        clipped_fraction=round(clipped_fraction, 5),
+    )
+
+
+def _close_all(meters: Sequence[Meter]) -> None:
+    for meter in meters:
+        meter.close()

@@ -79,6 +79,11 @@ class FrameAnalyser:
         self._products = pitch.new_products(self._hop)
         self._shape = np.zeros(len(self._tables[2]), np.float32)
 
+    @property
+    def samples(self) -> Float32s:
+        """All that was pushed."""
+        return self._samples[: self._length]
+
     def push(self, samples: Float32s) -> None:
         """Analyse every frame that `samples` completes."""
         end = self._length + len(samples)

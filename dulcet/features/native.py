@@ -1,16 +1,14 @@
 """The `native` set: functionals of Dulcet's own descriptors, and the rhythm measures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from dulcet.features import spectrum
+from dulcet.features.band import Band
+from dulcet.features.feature_set import FeatureSet, Meter, Speech
 from dulcet.features.frames import ROW, Contours
 from dulcet.features.functionals import FUNCTIONALS, summarise
 from dulcet.features.kernels import Float32s
 from dulcet.features.rhythm import MEASURES, measure_rhythm
-
-VERSION = "1"
 
 _CEPSTRA = tuple(f"mfcc{order}" for order in range(1, spectrum.CEPSTRA + 1))
 _OVER_ACTIVE = (
@@ -37,19 +35,32 @@ NAMES = (
 )
 
 
-class NativeFeatures:
-    """Computes the named features, and no functionals of other contours."""
+_JOBS = np.array(list(_CONTOURS.values()), np.int64)
+_COMPUTED = [
+    *(f"rhythm.{measure}" for measure in MEASURES),
+    *(f"{contour}.{functional}" for contour in _CONTOURS for functional in FUNCTIONALS),
+]
+_PICKS = np.array([_COMPUTED.index(name) for name in NAMES], np.intp)
 
-    def __init__(self, names: Sequence[str]) -> None:
-        parts = [name.split(".") for name in names]
-        needed = list(dict.fromkeys(contour for contour, _ in parts if contour != "rhythm"))
-        self._jobs = np.array([_CONTOURS[name] for name in needed], np.int64).reshape(-1, 2)
-        computed = [["rhythm", measure] for measure in MEASURES]
-        computed += [[name, functional] for name in needed for functional in FUNCTIONALS]
-        self._picks = np.array([computed.index(part) for part in parts], np.intp)
 
-    def __call__(self, contours: Contours) -> Float32s:
-        values, active, voiced = contours.values, contours.active, contours.voiced
-        table = summarise(values, (active, voiced, contours.vowel), self._jobs)
-        rhythm = measure_rhythm(values, active, voiced)
-        return np.concatenate([rhythm, table.ravel()], dtype=np.float32)[self._picks]
+def native_features(contours: Contours) -> Float32s:
+    """The values of `NAMES`."""
+    values, active, voiced = contours.values, contours.active, contours.voiced
+    table = summarise(values, (active, voiced, contours.vowel), _JOBS)
+    rhythm = measure_rhythm(values, active, voiced)
+    return np.concatenate([rhythm, table.ravel()], dtype=np.float32)[_PICKS]
+
+
+class NativeSet(FeatureSet, Meter):
+    """The engine measures these for every utterance, since its gates and cues need them."""
+
+    name, version = "native", "1"
+
+    def names(self) -> tuple[str, ...]:
+        return NAMES
+
+    def meter(self, band: Band) -> Meter:
+        return self
+
+    def measure(self, speech: Speech) -> Float32s:
+        return speech.native

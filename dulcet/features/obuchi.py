@@ -5,11 +5,11 @@ The descriptors are Dulcet's own, and the final sound is found without a speech 
 
 import numpy as np
 
+from dulcet.features.band import Band
+from dulcet.features.feature_set import FeatureSet, Meter, Speech
 from dulcet.features.frames import FRAME_RATE, PITCH_REFERENCE_HZ, Contours
 from dulcet.features.kernels import Float32s, Float64s
 from dulcet.features.rhythm import syllable_frames, syllable_nuclei
-
-VERSION = "1"
 
 _DESCRIPTORS = {
     "rms_energy": "rms",
@@ -40,6 +40,19 @@ NAMES = (
     "length.utterance",
     "length.final_sound",
 )
+
+
+class ObuchiSet(FeatureSet, Meter):
+    name, version = "obuchi", "1"
+
+    def names(self) -> tuple[str, ...]:
+        return NAMES
+
+    def meter(self, band: Band) -> Meter:
+        return self
+
+    def measure(self, speech: Speech) -> Float32s:
+        return obuchi_features(speech.contours)
 
 
 def obuchi_features(contours: Contours) -> Float32s:

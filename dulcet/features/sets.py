@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dulcet.errors import ModelError
-from dulcet.features import native, obuchi, smile
 from dulcet.features.band import TELEPHONE, Band
+from dulcet.features.feature_set import FeatureSet
+from dulcet.features.native import NativeSet
+from dulcet.features.obuchi import ObuchiSet
+from dulcet.features.smile import SmileSet
 
-# A version changes whenever the set's values do, so that older models are refused.
-VERSIONS = {"native": native.VERSION, "obuchi": obuchi.VERSION, **smile.VERSIONS}
+_ALL: tuple[FeatureSet, ...] = (NativeSet(), ObuchiSet(), SmileSet("egemaps"), SmileSet("compare"))
+SETS = {each.name: each for each in _ALL}
 # The set that a card names for columns which Dulcet cannot compute from audio.
 FOREIGN_SET = "table"
 
@@ -33,12 +36,17 @@ class FeaturePlan:
     def parse(cls, sets: str, band: Band = TELEPHONE) -> "FeaturePlan":
         """Every feature of the sets joined by `+`, such as `native+egemaps`."""
         chosen = dict.fromkeys(name.strip().lower() for name in sets.split("+"))
-        choices = (FeatureChoice(name, _version(name), set_names(name)) for name in chosen)
+        choices = (FeatureChoice(s.name, s.version, s.names()) for s in map(find_set, chosen))
         return cls(tuple(choices), band)
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(name for choice in self.choices for name in choice.names)
+
+    @property
+    def sets(self) -> tuple[FeatureSet, ...]:
+        """The sets that this Dulcet knows among the choices, in order."""
+        return tuple(SETS[choice.set] for choice in self.choices if choice.set in SETS)
 
     def only(self, names: Iterable[str]) -> "FeaturePlan":
         """This plan without the other features. Those kept stay in this plan's order."""
@@ -51,23 +59,28 @@ class FeaturePlan:
 
     def check(self) -> None:
         """Raise `ModelError` unless this Dulcet computes exactly these features."""
+        if len({choice.set for choice in self.choices}) != len(self.choices) or not self.names:
+            raise ModelError("must name some features, and each set of them once")
         for choice in self.choices:
             if choice.set == FOREIGN_SET:
                 raise ModelError("was trained on a table of features, so it cannot score audio")
-            if choice.version != _version(choice.set):
+            feature_set, chosen = find_set(choice.set), set(choice.names)
+            if choice.version != feature_set.version:
                 raise ModelError(
                     f"needs version {choice.version} of the {choice.set} features, "
-                    f"but this Dulcet computes version {VERSIONS[choice.set]}"
+                    f"but this Dulcet computes version {feature_set.version}"
                 )
-            if unknown := set(choice.names).difference(set_names(choice.set)):
+            if unknown := chosen.difference(feature_set.names()):
                 raise ModelError(f"the {choice.set} set has no feature {min(unknown)!r}")
+            if choice.names != tuple(name for name in feature_set.names() if name in chosen):
+                raise ModelError(f"lists its {choice.set} features out of their order")
 
 
-def set_names(feature_set: str) -> tuple[str, ...]:
-    """The names of all the features in one set. No name is in two sets."""
-    if feature_set in smile.VERSIONS:
-        return smile.feature_names(feature_set)
-    return {"native": native.NAMES, "obuchi": obuchi.NAMES}[feature_set]
+def find_set(name: str) -> FeatureSet:
+    """The set of that name. Raises `ModelError`."""
+    if name not in SETS:
+        raise ModelError(f"unknown feature set {name!r}: choose from {', '.join(SETS)}")
+    return SETS[name]
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -77,9 +90,3 @@ def split_name(name: str) -> tuple[str, str]:
         return descriptor, functional
     descriptor, underscore, functional = name.rpartition("_")
     return (descriptor, functional) if underscore else (name, "")
-
-
-def _version(feature_set: str) -> str:
-    if feature_set not in VERSIONS:
-        raise ModelError(f"unknown feature set {feature_set!r}: choose from {', '.join(VERSIONS)}")
-    return VERSIONS[feature_set]

@@ -6,8 +6,8 @@ hold its results equal to `Smile.process_signal`.
 
 import atexit
 import importlib.util
-import shutil
-import tempfile
+import os
+import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -19,7 +19,10 @@ from typing import Any
 import numpy as np
 
 from dulcet.errors import ModelError
+from dulcet.features.band import Band
+from dulcet.features.feature_set import FeatureSet, Meter, Speech
 from dulcet.features.kernels import Float32s
+from dulcet.features.leveller import Leveller
 
 VERSIONS = {"egemaps": "eGeMAPSv02", "compare": "ComParE_2016"}
 _CONFIGS = {"egemaps": "egemaps/v02/eGeMAPSv02.conf", "compare": "compare/ComParE_2016.conf"}
@@ -47,22 +50,18 @@ def _binding() -> ModuleType:
         spec.loader.exec_module(module)
     except OSError as error:
         raise ModelError(f"openSMILE does not load here ({error}): use the native model") from error
+    # The binding calls bytes(path, "ascii"), which fails for an install under a name like José.
+    module.__dict__["bytes"] = _for_the_system
     return module
 
 
-@cache
-def _config_folder() -> Path:
-    folder = _package_folder() / "config"
-    if str(folder).isascii():
-        return folder
-    # The binding encodes paths as ASCII.
-    scratch = tempfile.mkdtemp(prefix="dulcet-")
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    return Path(shutil.copytree(folder, Path(scratch, "config")))
+def _for_the_system(text: str, _encoding: str) -> bytes:
+    """`text` as the C library's `fopen` expects it."""
+    return text.encode("mbcs") if sys.platform == "win32" else os.fsencode(text)
 
 
 def _new_instance(feature_set: str, sample_rate: int) -> Any:
-    shared = _config_folder() / "shared"
+    shared = _package_folder() / "config" / "shared"
     options = {
         "source": shared / "standard_external_wave_input.conf.inc",
         "sink": shared / "standard_external_data_output_single.conf.inc",
@@ -73,7 +72,7 @@ def _new_instance(feature_set: str, sample_rate: int) -> Any:
         "nBits": 16,
     }
     instance = _binding().OpenSMILE()
-    instance.initialize(str(_config_folder() / _CONFIGS[feature_set]), options, loglevel=0)
+    instance.initialize(str(shared.parent / _CONFIGS[feature_set]), options, loglevel=0)
     return instance
 
 
@@ -90,6 +89,58 @@ def feature_names(feature_set: str) -> tuple[str, ...]:
 def to_pcm(samples: Float32s) -> bytes:
     """16-bit samples. openSMILE's own cast would wrap +1.0 round to −32768."""
     return np.clip(samples * 32768, -32768, 32767).astype(np.int16).tobytes()
+
+
+class SmileSet(FeatureSet):
+    """One of openSMILE's own configurations."""
+
+    is_slow = True
+    licence = (
+        "It uses openSMILE's features. openSMILE's licence forbids commercial use of them, and of "
+        "models trained on them, without a licence from audEERING."
+    )
+
+    def __init__(self, name: str) -> None:
+        self.name, self.version = name, VERSIONS[name]
+
+    def names(self) -> tuple[str, ...]:
+        return feature_names(self.name)
+
+    def meter(self, band: Band) -> Meter:
+        return _SmileMeter(self.name, band.sample_rate)
+
+
+class _SmileMeter(Meter):
+    def __init__(self, feature_set: str, sample_rate: int) -> None:
+        self._feature_set, self._sample_rate = feature_set, sample_rate
+        self._leveller = Leveller(sample_rate)
+        self._pcm = bytearray()
+        self._stream: SmileStream | None = None
+
+    def push(self, samples: Float32s) -> None:
+        pcm = to_pcm(self._leveller(samples))
+        self._pcm += pcm
+        if self._stream is not None:
+            self._stream.write(pcm)
+        elif pcm:
+            # Either this is the start, or speech resumed after `measure` had ended the stream.
+            self._stream = SmileStream(self._feature_set, self._sample_rate)
+            self._stream.write(bytes(self._pcm))
+
+    def pause(self) -> None:
+        assert self._stream is not None
+        self._stream.end()
+
+    def measure(self, speech: Speech) -> Float32s:
+        assert self._stream is not None
+        features = self._stream.result()
+        self.close()
+        return features
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._stream.close()
+        self._stream = None
 
 
 class SmileStream:
@@ -147,3 +198,8 @@ def _stop_running() -> None:
     for stream, thread in _running.copy().items():
         stream.close()
         thread.join()
+
+
+if hasattr(os, "register_at_fork"):
+    # The threads are the parent's, so a child that waited for them would never exit.
+    os.register_at_fork(after_in_child=_running.clear)

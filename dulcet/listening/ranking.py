@@ -10,6 +10,7 @@ import numpy as np
 from dulcet.listening.readings import Readings
 from dulcet.models.card import Card
 from dulcet.models.profile import TASTE_CUES, Panel, Profile
+from dulcet.models.uncertainty import Noise
 from dulcet.stream.running import RunningMean, noise_variance
 from dulcet.training.arrays import Float64s
 
@@ -55,7 +56,7 @@ def rank_voices(
     scored = {name: (each.vectors @ weights, each.seconds) for name, each in voices.items()}
     expected_noise = card.reference.attractiveness_noise * spread / _spread(card, _consensus(card))
     noise = _pooled_noise(expected_noise, list(scored.values()))
-    means = {name: RunningMean(noise) for name in voices}
+    means = {name: RunningMean(Noise(noise)) for name in voices}
     for name, (scores, seconds) in scored.items():
         for score, duration in zip(scores.tolist(), seconds.tolist(), strict=True):
             means[name].add(score, duration)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dulcet.features.cues import Cues
+from dulcet.models.card import MERIT
 from dulcet.models.model import Model
 from dulcet.models.profile import voice_vector
 from dulcet.training.arrays import Float64s
@@ -33,7 +34,7 @@ def take_readings(
 ) -> dict[str, Readings]:
     """The readings of each voice that has scorable speech. It raises and warns as `extract`."""
     utterances = extract(voices, model.card.plan, only=only)[CLEAN]
-    _, merits = model.predict(utterances.features)
+    merits = model.predict(utterances.features)[MERIT]
     cues = (Cues(*row) for row in utterances.cues)
     vectors = np.array([voice_vector(model.card, *each) for each in zip(merits, cues, strict=True)])
     rows = defaultdict(list)

@@ -1,15 +1,25 @@
 """A model's card: what it hears, what it predicts and how far it can be trusted."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from dulcet.errors import ModelError
 from dulcet.features.sets import FeaturePlan
+from dulcet.models.profile import TASTE_CUES
 from dulcet.models.stored import read_versioned, write_json
+from dulcet.models.uncertainty import Agreement, Noise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD_FILE = "card.json"
 NETWORK_FILE = "model.onnx"
+LIKABILITY, MERIT, ATTRACTIVENESS = "likability", "merit", "attractiveness"
+# Squares and sums of larger numbers would overflow the network's float32.
+_LARGEST = 1e12
 
 
 @dataclass(frozen=True)
@@ -29,8 +39,26 @@ class Spread:
     sd: float
 
     def __post_init__(self) -> None:
-        if self.sd <= 0:
+        _check_size(self.mean, self.sd)
+        if self.sd < 1 / _LARGEST:
             raise ValueError("a standard deviation must be positive")
+
+
+@dataclass(frozen=True)
+class Trait:
+    """A further output, which describes the sound.
+
+    Attributes:
+        percentiles: Its value at evenly spaced percentiles of the reference voices.
+        meaning: What was rated.
+    """
+
+    percentiles: tuple[float, ...]
+    noise: Noise
+    meaning: str = ""
+
+    def __post_init__(self) -> None:
+        _check_scale(self.percentiles, self.noise)
 
 
 @dataclass(frozen=True)
@@ -40,9 +68,8 @@ class Reference:
     Attributes:
         voices: How many there were.
         percentiles: Likability at evenly spaced percentiles from 0 to 100.
-        likability_noise: SD of one second of speech's likability about its speaker's own mean.
-            An utterance of t seconds has this over the square root of t.
-        attractiveness_noise: The same for the consensus attractiveness.
+        likability_noise, likability_occasion: The two parts of likability's `Noise`.
+        attractiveness_noise, attractiveness_occasion: The same for the consensus attractiveness.
         merit: The spread along each axis of the merit space.
         cues: The spread of each of `profile.TASTE_CUES`, as `profile.taste_cues` gives them.
     """
@@ -53,18 +80,22 @@ class Reference:
     attractiveness_noise: float
     merit: tuple[Spread, ...]
     cues: dict[str, Spread]
+    likability_occasion: float = 0.0
+    attractiveness_occasion: float = 0.0
 
     def __post_init__(self) -> None:
-        if len(self.percentiles) < 2 or list(self.percentiles) != sorted(self.percentiles):
-            raise ValueError("percentiles must be two or more values in rising order")
+        _check_scale(self.percentiles, Noise(self.likability_noise, self.likability_occasion))
+        _check_noise(Noise(self.attractiveness_noise, self.attractiveness_occasion))
+        if missing := set(TASTE_CUES).difference(self.cues):
+            raise ValueError(f"the cues lack {min(missing)!r}")
 
 
 @dataclass(frozen=True)
 class Card:
     """The contents of `card.json`.
 
-    The network beside it maps `features` (utterances × features, unscaled, in plan order) to
-    `likability` (utterances × 1) and `merit` (utterances × dimensions), all float32.
+    The network beside it maps `features` (utterances × features, unscaled, in plan order) to each
+    of `outputs` (utterances × its size), all float32.
 
     Attributes:
         labels: What the people who judged were asked, and the units of `likability`.
@@ -73,6 +104,11 @@ class Card:
         held_out: Figures by name. `likability.cc` is the headline.
         better_than_chance: Whether the held-out figures rule out chance.
         network_sha256: Ties the card, and listener profiles, to one network.
+        agreement: What `chance_above_typical` is worked out from, if held-out voices support it.
+        checks_familiarity: Whether audio unlike a person's voice is skipped as `unfamiliar`.
+        predecessors: By an earlier model's `network_sha256`, the matrix that takes this model's
+            voice vectors to that one's. It lets that model's profiles be used here.
+        scoring_sha256: Covers all that decides a score, so that only words can be edited.
     """
 
     name: str
@@ -88,17 +124,87 @@ class Card:
     licence: str = ""
     credits: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    traits: dict[str, Trait] = field(default_factory=dict)
+    agreement: Agreement | None = None
+    checks_familiarity: bool = False
+    predecessors: dict[str, tuple[tuple[float, ...], ...]] = field(default_factory=dict)
+    scoring_sha256: str = ""
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
-        sizes = {len(self.consensus), *map(len, self.listeners.values())}
-        if sizes != {len(self.reference.merit)}:
+        directions = [self.consensus, *self.listeners.values()]
+        if set(map(len, directions)) != {len(self.reference.merit)}:
             raise ValueError("directions and merit axes differ in their number of dimensions")
+        if any(abs(math.hypot(*each) - 1) > 1e-3 for each in directions):
+            raise ValueError("a direction must have a length of 1")
 
     @classmethod
     def read(cls, folder: Path) -> "Card":
         """Read a model folder's card. Raises `ModelError`."""
-        return read_versioned(folder / CARD_FILE, cls, FORMAT_VERSION, ModelError)
+        path = folder / CARD_FILE
+        card = read_versioned(path, cls, FORMAT_VERSION, ModelError)
+        # Version 1 had no checksum.
+        is_sealed = card.format_version > 1 or card.scoring_sha256
+        if is_sealed and card.scoring_sha256 != card._checksum():
+            raise ModelError(
+                f"{path}: its features or numbers were edited, which would change its scores: "
+                "restore it, and edit only its words"
+            )
+        return card
 
     def write(self, folder: Path) -> None:
-        write_json(folder / CARD_FILE, self)
+        write_json(folder / CARD_FILE, replace(self, scoring_sha256=self._checksum()))
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """The name and size of each of the network's outputs."""
+        traits = dict.fromkeys(map(trait_output, self.traits), 1)
+        return {LIKABILITY: 1, MERIT: len(self.consensus), **traits}
+
+    def noise(self, name: str = LIKABILITY) -> Noise:
+        """How readings of `likability`, `attractiveness` or a trait vary."""
+        reference = self.reference
+        if name == LIKABILITY:
+            return Noise(reference.likability_noise, reference.likability_occasion)
+        if name == ATTRACTIVENESS:
+            return Noise(reference.attractiveness_noise, reference.attractiveness_occasion)
+        return self.traits[name].noise
+
+    def chance_above_typical(self, likability: float, stderr: float) -> float | None:
+        """The chance that the listeners would put this voice above their median voice."""
+        if self.agreement is None or not self.better_than_chance:
+            return None
+        return round(self.agreement.chance_above_typical(likability, stderr), 3)
+
+    def _checksum(self) -> str:
+        traits = {name: (each.percentiles, each.noise) for name, each in self.traits.items()}
+        decisive = (
+            *(self.plan, self.consensus, sorted(self.listeners.values()), self.reference, traits),
+            *(self.agreement, self.checks_familiarity, self.predecessors, self.network_sha256),
+        )
+        # An editor may save 1.0 as 1, so every number is hashed as a float.
+        plain = json.loads(msgspec.json.encode(decisive), parse_int=float)
+        return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+
+
+def trait_output(trait: str) -> str:
+    """The name of the network's output for `trait`."""
+    return f"trait.{trait}"
+
+
+def _check_scale(percentiles: tuple[float, ...], noise: Noise) -> None:
+    _check_size(*percentiles)
+    _check_noise(noise)
+    if len(percentiles) < 2 or list(percentiles) != sorted(percentiles):
+        raise ValueError("percentiles must be two or more values in rising order")
+
+
+def _check_noise(noise: Noise) -> None:
+    _check_size(noise.second, noise.occasion)
+    if min(noise.second, noise.occasion) < 0:
+        raise ValueError("a noise cannot be negative")
+
+
+def _check_size(*numbers: float) -> None:
+    if not all(abs(number) < _LARGEST for number in numbers):
+        raise ValueError(f"its numbers must be smaller than {_LARGEST:g}")

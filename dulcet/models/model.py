@@ -2,6 +2,7 @@
 
 import hashlib
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ import onnxruntime
 
 from dulcet.errors import ChanceModelWarning, ModelError
 from dulcet.features.kernels import Float32s
-from dulcet.models.card import CARD_FILE, NETWORK_FILE, Card
+from dulcet.models.card import CARD_FILE, LIKABILITY, NETWORK_FILE, Card
+from dulcet.models.profile import Profile
+from dulcet.models.uncertainty import Z_95
 
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
-BUNDLED = ("standard", "native")
+DEFAULT_MODEL = "native"
+BUNDLED = (DEFAULT_MODEL, "standard")
 MAX_NETWORK_BYTES = 256 * 2**20
 
 
@@ -21,9 +25,16 @@ def find_model(model: str | Path) -> Path:
     folder = BUNDLED_FOLDER / model if model in BUNDLED else Path(model)
     if not (folder / CARD_FILE).is_file():
         raise ModelError(
-            f"{model}: not a model: use {' or '.join(BUNDLED)}, or a folder with a {CARD_FILE}"
+            f"{model}: not a model: use {', '.join(BUNDLED)} or a folder with a {CARD_FILE}"
         )
     return folder
+
+
+def model_for(profiles: Iterable[Profile]) -> str:
+    """The bundled model that the first of `profiles` was made for, or else the default."""
+    first = next(iter(profiles), None)
+    suited = (name for name in BUNDLED if first and first.suits(Card.read(BUNDLED_FOLDER / name)))
+    return next(suited, DEFAULT_MODEL)
 
 
 class Model:
@@ -40,8 +51,13 @@ class Model:
         self.folder = find_model(model)
         self.card = Card.read(self.folder)
         self._network = _load_network(self.folder / NETWORK_FILE, self.card)
-        self._percentiles = np.array(self.card.reference.percentiles)
-        self._ranks = np.linspace(0, 100, len(self._percentiles))
+        self._outputs = list(self.card.outputs)
+        scales = {name: trait.percentiles for name, trait in self.card.traits.items()}
+        scales[LIKABILITY] = self.card.reference.percentiles
+        self._scales = {
+            name: (np.array(values), np.linspace(0, 100, len(values)))
+            for name, values in scales.items()
+        }
         if not self.card.better_than_chance:
             warnings.warn(
                 f"{model}: this model did no better than chance on voices it had not heard, "
@@ -50,14 +66,26 @@ class Model:
                 stacklevel=2,
             )
 
-    def predict(self, features: Float32s) -> tuple[Float32s, Float32s]:
-        """Likability and merit for each row of `features`."""
-        likability, merit = self._network.run(["likability", "merit"], {"features": features})
-        return likability[:, 0], merit
+    def predict(self, features: Float32s) -> dict[str, Float32s]:
+        """Each of the card's `outputs`, with a row for each row of `features`."""
+        values = self._network.run(self._outputs, {"features": features})
+        return dict(zip(self._outputs, values, strict=True))
 
-    def percentile(self, likability: float) -> float:
-        """Where `likability` falls among the reference voices, from 0 to 100."""
-        return float(np.interp(likability, self._percentiles, self._ranks))
+    def percentile(self, value: float, name: str = LIKABILITY) -> float:
+        """Where a likability, or the trait `name`, falls among the reference voices: 0 to 100."""
+        return float(np.interp(value, *self._scales[name]))
+
+    def percentile_range(
+        self, percentile: float, speech_seconds: float, name: str = LIKABILITY
+    ) -> tuple[float, float]:
+        """Where the model would put the same speaker, 95 times in 100, given one occasion.
+
+        It is about the reading alone, and says nothing of whether listeners would agree.
+        """
+        values, ranks = self._scales[name]
+        value = float(np.interp(percentile, ranks, values))
+        margin = Z_95 * self.card.noise(name).stderr(speech_seconds)
+        return self.percentile(value - margin, name), self.percentile(value + margin, name)
 
 
 def _load_network(path: Path, card: Card) -> onnxruntime.InferenceSession:
@@ -66,16 +94,19 @@ def _load_network(path: Path, card: Card) -> onnxruntime.InferenceSession:
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != card.network_sha256:
         raise ModelError(f"{path}: is not the network that {CARD_FILE} describes")
+    # Windows reports through ETW, which the variable set in `dulcet/__init__.py` does not cover.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
+    # With no thread pool, a forked child can go on scoring.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     probe = np.zeros((1, len(card.plan.names)), np.float32)
     try:
         network = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        likability, merit = network.run(["likability", "merit"], {"features": probe})
+        outputs = network.run(list(card.outputs), {"features": probe})
     except Exception as error:  # onnxruntime's errors share no other base.
         cause = " ".join(str(error).split())
         raise ModelError(f"{path}: does not run on the card's features: {cause}") from error
-    if (likability.shape, merit.shape) != ((1, 1), (1, len(card.consensus))):
+    if [each.shape for each in outputs] != [(1, size) for size in card.outputs.values()]:
         raise ModelError(f"{path}: its outputs do not have the sizes that the card states")
     return network

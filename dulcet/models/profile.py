@@ -1,17 +1,22 @@
 """Listener profiles, and the panel that scores a voice for many listeners at once."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dulcet.errors import ProfileError
 from dulcet.features.cues import Cues
-from dulcet.features.kernels import Float64s
-from dulcet.models.card import Card
 from dulcet.models.stored import read_versioned, write_json
+
+if TYPE_CHECKING:  # The client sends profiles, and must not load numba.
+    from dulcet.features.kernels import Float64s
+    from dulcet.models.card import Card
 
 FORMAT_VERSION = 1
 TASTE_CUES = ("pitch", "pitch_range", "pace", "brightness")
@@ -73,13 +78,18 @@ class Profile:
     format_version: int = FORMAT_VERSION
 
     @classmethod
-    def read(cls, path: str | Path) -> "Profile":
+    def read(cls, path: str | Path) -> Profile:
         """Read a profile's file. Raises `ProfileError`."""
         return read_versioned(Path(path), cls, FORMAT_VERSION, ProfileError)
 
     def write(self, path: str | Path) -> None:
         """Write the profile as JSON. The file is replaced whole or not at all."""
         write_json(Path(path), self)
+
+    def suits(self, card: Card) -> bool:
+        """Whether it was made for that model, or for an earlier one that it can stand in for."""
+        known = self.model_sha256 == card.network_sha256 or self.model_sha256 in card.predecessors
+        return known and len(self.direction) == len(card.consensus)
 
     def weights(self, card: Card) -> list[float]:
         """The weights for `voice_vector`. Raises `ProfileError` if they are not for `card`."""
@@ -95,12 +105,14 @@ class Profile:
             raise ProfileError(
                 f"the profile {self.name!r} weighs a cue other than {', '.join(TASTE_CUES)}"
             )
-        if self.model_sha256 != card.network_sha256 or len(self.direction) != len(card.consensus):
+        if not self.suits(card):
             raise ProfileError(
                 f"the profile {self.name!r} was fitted to another model ({self.model!r}) "
                 f"than this one ({card.name!r}): calibrate it again"
             )
-        return [*self.direction, *(self.cue_weights.get(name, 0.0) for name in TASTE_CUES)]
+        own = [*self.direction, *(self.cue_weights.get(name, 0.0) for name in TASTE_CUES)]
+        to_earlier = card.predecessors.get(self.model_sha256)
+        return own if to_earlier is None else list((np.array(own) @ to_earlier).tolist())
 
 
 class Panel:

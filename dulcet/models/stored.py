@@ -22,14 +22,21 @@ class _Header:
 def read_versioned(
     path: Path, kind: type[_Stored], version: int, error_type: type[DulcetError]
 ) -> _Stored:
-    """Decode `path` as the dataclass `kind`, or raise `error_type` with the cause."""
+    """Decode `path` as the dataclass `kind`, or raise `error_type` with the cause.
+
+    `version` is the latest. `kind` must have defaults for what earlier ones lack.
+    """
     try:
-        if path.stat().st_size > MAX_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
             raise error_type(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
-        text = path.read_text(encoding="utf-8-sig")
+        text = content.decode("utf-8-sig")
         found = msgspec.json.decode(text, type=_Header).format_version
-        if found != version:
-            raise error_type(f"{path}: has format version {found}; this Dulcet reads {version}")
+        if not 1 <= found <= version:
+            raise error_type(
+                f"{path}: has format version {found}; this Dulcet reads up to {version}"
+            )
         return msgspec.json.decode(text, type=kind)
     except OSError as error:
         raise error_type(f"{path}: {error.strerror}") from error

@@ -65,7 +65,8 @@ class Client:
         failure = None
         try:
             async for message in self._socket:
-                event = from_json(message)
+                if (event := from_json(message)) is None:
+                    continue
                 if event.type == "error":
                     failure = DulcetError(event.message, code=event.code)
                 else:

@@ -1,14 +1,25 @@
 """What a stream reports. Times are seconds from its start, counted in samples."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from dulcet.features.cues import Cues
-from dulcet.features.kernels import Float32s
 
-SkipReason = Literal["too_short", "too_noisy", "too_quiet", "clipped", "unvoiced", "not_speech"]
+SkipReason = Literal[
+    "too_short",
+    "too_noisy",
+    "too_quiet",
+    "clipped",
+    "unvoiced",
+    "not_speech",
+    "unfamiliar",
+    "bleed",
+    "unattributed",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +44,14 @@ class SpeechStart:
 
 @dataclass(frozen=True, kw_only=True)
 class Running:
-    """The channel's likability so far, weighted by speech time."""
+    """The talker's likability so far, weighted by speech time."""
 
     likability: float
     percentile: float
     stderr: float
     speech_seconds: float
+    chance_above_typical: float | None = None
+    traits: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +60,7 @@ class Score:
 
     type: Literal["score"] = "score"
     channel: int
+    talker: int = 0
     start: float
     end: float
     speech_seconds: float
@@ -55,35 +69,44 @@ class Score:
     attractiveness: float
     merit: list[float]
     listeners: dict[str, float]
+    traits: dict[str, float] = field(default_factory=dict)
     running: Running
     cues: Cues
+    syllables: int = 0
     latency_ms: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Skipped:
-    """An utterance that could not be judged."""
+    """Audio that could not be judged. `hint` says what to check, where that is known."""
 
     type: Literal["skipped"] = "skipped"
     channel: int
     start: float
     end: float
-    reason: SkipReason
+    # A later server may give a reason that this client has not heard of.
+    reason: Annotated[str, msgspec.Meta(examples=list(get_args(SkipReason)))]
+    hint: str | None = None
+    cues: Cues | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """A channel's totals. The scores are absent if nothing was scored."""
+    """A talker's totals. The scores are absent if nothing was scored."""
 
     type: Literal["summary"] = "summary"
     channel: int
+    talker: int = 0
     utterances: int
     speech_seconds: float
     likability: float | None = None
     percentile: float | None = None
     stderr: float | None = None
+    chance_above_typical: float | None = None
     attractiveness: float | None = None
     listeners: dict[str, float] | None = None
+    traits: dict[str, float] | None = None
+    cues: Cues | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,8 +127,10 @@ class Utterance:
     start: float
     end: float
     speech_seconds: float
-    features: Float32s = field(repr=False)
+    features: NDArray[np.float32] = field(repr=False)
+    native: NDArray[np.float32] = field(repr=False)
     cues: Cues
+    syllables: int
 
 
 Event = Ready | SpeechStart | Score | Skipped | Summary | Error
@@ -113,8 +138,10 @@ _KINDS = {kind.type: kind for kind in get_args(Event)}
 
 
 def to_dict(event: Event) -> dict[str, Any]:
-    """The event as plain JSON values."""
+    """The event as plain JSON values. A field without a value is left out."""
     fields = msgspec.to_builtins(event)
+    if event.type == "score" and event.running.chance_above_typical is None:
+        del fields["running"]["chance_above_typical"]
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -123,8 +150,8 @@ def to_json(event: Event, **extra: object) -> str:
     return msgspec.json.encode(to_dict(event) | extra).decode()
 
 
-def from_json(text: str | bytes) -> Event:
-    """The inverse of `to_json`. Added fields are ignored."""
+def from_json(text: str | bytes) -> Event | None:
+    """The inverse of `to_json`. Added fields are ignored, and an unknown type gives None."""
     fields = msgspec.json.decode(text)
-    event: Event = msgspec.convert(fields, _KINDS[fields["type"]])
-    return event
+    kind = _KINDS.get(fields["type"])
+    return None if kind is None else msgspec.convert(fields, kind)

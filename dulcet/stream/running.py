@@ -1,35 +1,26 @@
-"""Scores one channel's utterances and keeps its running estimate."""
+"""Scores one talker's utterances and keeps their running estimate."""
 
 import math
 import time
 
 import numpy as np
 
+from dulcet.models.card import LIKABILITY, MERIT, trait_output
 from dulcet.models.model import Model
 from dulcet.models.profile import TASTE_CUES, Panel, voice_vector
+from dulcet.models.uncertainty import Noise
+from dulcet.stream.cue_totals import CueTotals
 from dulcet.stream.events import Running, Score, Skipped, Summary, Utterance
 
-# The model's own figure for utterance noise counts as this many observations.
-_PRIOR_UTTERANCES = 4
 
-
-def noise_variance(noise: float, scatter: float, repeats: int) -> float:
-    """The variance of one second's score: the model's `noise`, moved towards what was heard.
-
-    `scatter` is the time-weighted squares of utterances about their speaker's mean, and `repeats`
-    counts those beyond each speaker's first.
-    """
-    return (_PRIOR_UTTERANCES * noise**2 + scatter) / (_PRIOR_UTTERANCES + repeats)
+def noise_variance(noise: float, scatter: float, repeats: int) -> float:  # TEMPORARY
+    return Noise(noise).second_variance(scatter, repeats)
 
 
 class RunningMean:
-    """A mean weighted by speech time, with its standard error.
+    """A mean of one occasion's readings, weighted by speech time, with its standard error."""
 
-    A reading of t seconds is taken to have variance noise² / t. The noise starts at the model's
-    figure and moves to what this speaker shows, so even one reading has an error.
-    """
-
-    def __init__(self, noise: float) -> None:
+    def __init__(self, noise: Noise) -> None:
         self.count = 0
         self.seconds = self.mean = self._scatter = 0.0
         self._noise = noise
@@ -43,31 +34,38 @@ class RunningMean:
 
     @property
     def stderr(self) -> float:
-        return math.sqrt(noise_variance(self._noise, self._scatter, self.count - 1) / self.seconds)
+        return self._noise.stderr(self.seconds, self._scatter, self.count - 1)
 
 
 class RunningScore:
-    """One channel's scores so far, in constant memory."""
+    """One talker's scores so far, in constant memory."""
 
-    def __init__(self, model: Model, channel: int) -> None:
-        self._model, self._channel = model, channel
-        self._likability = RunningMean(model.card.reference.likability_noise)
+    def __init__(self, model: Model, channel: int, talker: int = 0) -> None:
+        self._model, self._channel, self._talker = model, channel, talker
+        self._likability = RunningMean(model.card.noise())
         self._voice_sum = np.zeros(len(model.card.consensus) + len(TASTE_CUES))
+        self._trait_sums = dict.fromkeys(model.card.traits, 0.0)
+        self._cues = CueTotals()
 
     def score(self, utterance: Utterance, panel: Panel, arrived: float) -> Score | Skipped:
         """Score `utterance`, whose last audio came at the `time.perf_counter` time `arrived`."""
-        likabilities, merits = self._model.predict(utterance.features[None])
-        likability, merit = float(likabilities[0]), merits[0].tolist()
-        if not math.isfinite(likability + sum(merit)):
+        outputs = self._model.predict(utterance.features[None])
+        likability, merit = outputs[LIKABILITY].item(), outputs[MERIT][0].tolist()
+        traits = {name: outputs[trait_output(name)].item() for name in self._trait_sums}
+        if not math.isfinite(likability + sum(merit) + sum(traits.values())):
             return Skipped(
                 channel=self._channel, start=utterance.start, end=utterance.end, reason="not_speech"
             )
         voice = voice_vector(self._model.card, merit, utterance.cues)
         self._likability.add(likability, utterance.speech_seconds)
         self._voice_sum += voice * utterance.speech_seconds
+        for name, value in traits.items():
+            self._trait_sums[name] += value * utterance.speech_seconds
+        self._cues.add(utterance)
         attractiveness, listeners = panel.judge(voice)
         return Score(
             channel=self._channel,
+            talker=self._talker,
             start=utterance.start,
             end=utterance.end,
             speech_seconds=utterance.speech_seconds,
@@ -76,31 +74,50 @@ class RunningScore:
             attractiveness=attractiveness,
             merit=[round(value, 5) for value in merit],
             listeners=listeners,
+            traits=self._percentiles(traits),
             running=self._running(),
             cues=utterance.cues,
+            syllables=utterance.syllables,
             latency_ms=round(1000 * (time.perf_counter() - arrived), 3),
         )
 
+    def interrupt(self) -> None:
+        """Something that is not this talker's scored speech was heard."""
+        self._cues.interrupt()
+
     def summary(self, panel: Panel) -> Summary:
         if self._likability.count == 0:
-            return Summary(channel=self._channel, utterances=0, speech_seconds=0.0)
-        running = self._running()
-        attractiveness, listeners = panel.judge(self._voice_sum / self._likability.seconds)
+            return Summary(
+                channel=self._channel, talker=self._talker, utterances=0, speech_seconds=0.0
+            )
+        running, seconds = self._running(), self._likability.seconds
+        attractiveness, listeners = panel.judge(self._voice_sum / seconds)
         return Summary(
             channel=self._channel,
+            talker=self._talker,
             utterances=self._likability.count,
             speech_seconds=running.speech_seconds,
             likability=running.likability,
             percentile=running.percentile,
             stderr=running.stderr,
+            chance_above_typical=running.chance_above_typical,
             attractiveness=attractiveness,
             listeners=listeners,
+            traits=running.traits,
+            cues=self._cues.cues,
         )
 
+    def _percentiles(self, traits: dict[str, float]) -> dict[str, float]:
+        return {name: round(self._model.percentile(v, name), 2) for name, v in traits.items()}
+
     def _running(self) -> Running:
+        mean, stderr = self._likability.mean, self._likability.stderr
+        seconds = self._likability.seconds
         return Running(
-            likability=round(self._likability.mean, 5),
-            percentile=round(self._model.percentile(self._likability.mean), 2),
-            stderr=round(self._likability.stderr, 5),
-            speech_seconds=round(self._likability.seconds, 3),
+            likability=round(mean, 5),
+            percentile=round(self._model.percentile(mean), 2),
+            stderr=round(stderr, 5),
+            speech_seconds=round(seconds, 3),
+            chance_above_typical=self._model.card.chance_above_typical(mean, stderr),
+            traits=self._percentiles({n: total / seconds for n, total in self._trait_sums.items()}),
         )

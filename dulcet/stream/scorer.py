@@ -5,12 +5,12 @@ from pathlib import Path
 
 from dulcet.errors import ModelError
 from dulcet.features.extractor import Extractor
-from dulcet.models.model import Model
+from dulcet.models.model import Model, model_for
 from dulcet.models.profile import Panel, Profile
 from dulcet.stream.defaults import END_SILENCE_MS
 from dulcet.stream.events import Event
 from dulcet.stream.files import play_file
-from dulcet.stream.session import Session
+from dulcet.stream.session import NEEDS_SCRIPT, Session
 
 SAMPLE_FILE = Path(__file__).parent / "sample.flac"
 
@@ -21,7 +21,8 @@ class Scorer:
     """A model, loaded once and safe to share between threads.
 
     Args:
-        model: `standard`, `native` or a model folder.
+        model: `native`, `standard`, `deep` or a model folder. By default it is the bundled model
+            that `listeners` were made for, and otherwise `native`.
         listeners: Profiles, or their files, that every session scores for.
 
     Raises:
@@ -29,14 +30,17 @@ class Scorer:
         ProfileError: A profile is damaged, or belongs to another model.
     """
 
-    def __init__(self, model: str | Path = "standard", *, listeners: Listeners = ()) -> None:
+    def __init__(self, model: str | Path | None = None, *, listeners: Listeners = ()) -> None:
+        self.profiles = _load(listeners)
+        model = model_for(self.profiles) if model is None else model
         self.model = Model(model)
         self.card = self.model.card
         try:
             self.extractor = Extractor(self.card.plan)
         except ModelError as error:
             raise ModelError(f"{model}: {error}") from error
-        self.profiles = _load(listeners)
+        if self.extractor.needs_script:
+            raise ModelError(f"{model}: {NEEDS_SCRIPT}")
         self._panel = Panel(self.card, self.profiles)
 
     def session(

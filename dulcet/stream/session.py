@@ -7,7 +7,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dulcet.errors import AudioError
+from dulcet.errors import AudioError, ModelError
 from dulcet.features.extractor import Extractor
 from dulcet.models.model import Model
 from dulcet.models.profile import Panel, Profile
@@ -18,6 +18,7 @@ from dulcet.stream.running import RunningScore
 from dulcet.stream.track import Track, TrackEvent
 
 MIN_END_SILENCE_MS, MAX_END_SILENCE_MS = 100, 5000
+NEEDS_SCRIPT = "needs each take's script for its features, so it cannot score audio alone"
 # Long chunks are taken in slices, so that scratch memory does not grow with them.
 _SLICE_SECONDS = 2
 _NO_SAMPLES = np.empty(0, np.float32)
@@ -38,6 +39,8 @@ class _SessionBase(Generic[_Reported]):
         channel: int | None = None,
         end_silence_ms: int = END_SILENCE_MS,
     ) -> None:
+        if extractor.needs_script:
+            raise ModelError(NEEDS_SCRIPT)
         self._decode = Decoder(sample_rate, encoding, channels)
         if channel is not None and not 0 <= channel < channels:
             raise AudioError(
@@ -166,9 +169,7 @@ class Session(_SessionBase[Event]):
             end_silence_ms=end_silence_ms,
         )
         self._model, self._panel = model, panel
-        self._tallies = {
-            track.channel: RunningScore(model, track.channel) for track in self._tracks
-        }
+        self._scores = {track.channel: RunningScore(model, track.channel) for track in self._tracks}
 
     def begin(self) -> list[Event]:
         """The `Ready` event, which states the model and the format as understood."""
@@ -186,9 +187,11 @@ class Session(_SessionBase[Event]):
 
     def finish(self) -> list[Event]:
         """Flush and close. The last events are one `Summary` per channel."""
-        return super().finish() + [tally.summary(self._panel) for tally in self._tallies.values()]
+        return super().finish() + [each.summary(self._panel) for each in self._scores.values()]
 
     def _report(self, event: TrackEvent, arrived: float) -> Event:
         if isinstance(event, Utterance):
-            return self._tallies[event.channel].score(event, self._panel, arrived)
+            return self._scores[event.channel].score(event, self._panel, arrived)
+        if event.type == "skipped":
+            self._scores[event.channel].interrupt()
         return event

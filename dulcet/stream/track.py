@@ -127,14 +127,18 @@ class Track:
         if measurement is None:
             return Skipped(channel=self.channel, start=start, end=end, reason="too_short")
         if reason := self._gate.check(measurement, span.probability_sum / span.speech_blocks, end):
-            return Skipped(channel=self.channel, start=start, end=end, reason=reason)
+            return Skipped(
+                channel=self.channel, start=start, end=end, reason=reason, cues=measurement.cues
+            )
         return Utterance(
             channel=self.channel,
             start=start,
             end=end,
             speech_seconds=self._speech_seconds,
             features=measurement.features,
+            native=measurement.native,
             cues=measurement.cues,
+            syllables=measurement.syllables,
         )
 
     @property

@@ -118,7 +118,7 @@ def _score_table(model: Model, table: FeatureTable, judged: set[str]) -> tuple[l
         raise TableError("the features were measured in another band than the model hears")
     ids = measured_voices(table, judged)
     rows = table_rows(table, model.card.plan.names, ids)
-    return ids, rows.means(np.column_stack(model.predict(rows.features)), len(ids))
+    return ids, rows.means(np.hstack(list(model.predict(rows.features).values())), len(ids))
 
 
 def _accuracy(labels: Float64s, scores: Float64s, speakers: Indices) -> Accuracy | None:

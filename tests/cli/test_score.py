@@ -24,11 +24,11 @@ def lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def test_a_real_call_gets_the_apis_events(standard, data):
+def test_a_real_call_gets_the_apis_events(native, data):
     path = data / "call" / "agent.flac"
     ready, *events = lines(dulcet("score", path, "--format", "jsonl").stdout)
-    assert (ready["type"], ready["model"]) == ("ready", "standard")
-    expected = [event | {"file": str(path)} for event in timeless(standard.score_file(path))]
+    assert (ready["type"], ready["model"]) == ("ready", "native")
+    expected = [event | {"file": str(path)} for event in timeless(native.score_file(path))]
     assert [event | {"latency_ms": 0} for event in events] == expected
     assert events[-1]["utterances"] == 7
 
@@ -97,7 +97,7 @@ def test_features_are_a_row_per_utterance():
 
 
 def test_the_card_shows_figures_licence_and_credits():
-    output = dulcet("model", "show").stdout
+    output = dulcet("model", "show", "standard").stdout
     assert all(word in output for word in ("likability.cc", "audEERING", "LibriTTS-P"))
     assert (
         json.loads(dulcet("model", "show", "native", "--format", "json").stdout)["name"] == "native"

@@ -85,7 +85,9 @@ def test_new_voices_confirm_the_figures_and_spread_over_the_percentiles(planted,
     assert "Warning" not in result.stderr
     model = Model(planted[0])
     rows = [[row[name] for name in model.card.plan.names] for row in read_rows(tables.features)]
-    ranks = [model.percentile(score) for score in model.predict(np.float32(rows))[0]]
+    ranks = [
+        model.percentile(score) for score in model.predict(np.float32(rows))["likability"][:, 0]
+    ]
     np.testing.assert_allclose(np.percentile(ranks, [10, 50, 90]), [10, 50, 90], atol=12)
 
 

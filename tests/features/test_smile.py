@@ -14,7 +14,7 @@ from dulcet.errors import ModelError
 from dulcet.features import smile
 from dulcet.features.extractor import Extraction, Extractor
 from dulcet.features.leveller import Leveller
-from dulcet.features.sets import VERSIONS, FeaturePlan, split_name
+from dulcet.features.sets import SETS, FeaturePlan, split_name
 from tests.servers import wait_for
 from tests.signals import RATE, speech
 
@@ -75,9 +75,10 @@ def test_a_dropped_extraction_leaves_no_thread():
 
 def test_an_install_under_a_non_ascii_name_works(tmp_path, monkeypatch):
     expected = streamed("egemaps", UTTERANCE)
-    shutil.copytree(smile._config_folder(), tmp_path / "josé" / "config")
+    smile._binding()
+    shutil.copytree(smile._package_folder() / "config", tmp_path / "josé" / "config")
     monkeypatch.setattr(smile, "_package_folder", lambda: tmp_path / "josé")
-    monkeypatch.setattr(smile, "_config_folder", smile._config_folder.__wrapped__)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "josé"))
     assert np.array_equal(streamed("egemaps", UTTERANCE), expected)
 
 
@@ -88,7 +89,7 @@ def test_levelling_is_causal_and_undoes_any_gain():
 
 
 def test_no_name_is_in_two_sets():
-    names = FeaturePlan.parse("+".join(VERSIONS)).names
+    names = FeaturePlan.parse("+".join(SETS)).names
     assert len(set(names)) == len(names) > 6373 + 88 + 324
 
 

@@ -4,7 +4,10 @@ from pytest import approx
 from scipy import fft, signal
 
 from dulcet.features.band import TELEPHONE, WIDE, Filter, band_pass, butterworth
-from dulcet.features.native import NAMES, NativeFeatures
+from dulcet.features.extractor import Extractor
+from dulcet.features.native import NAMES
+from dulcet.features.sets import FeaturePlan
+from dulcet.stream.session import FeatureSession
 from tests.signals import RATE, contours, describe, harmonics, noise, seconds, speech, tone
 
 
@@ -93,9 +96,14 @@ def test_no_feature_depends_on_level():
 
 
 def test_a_few_features_equal_the_same_ones_among_all():
-    found, names = contours(speech(RATE)[: 3 * RATE]), ["flux.sd", "rhythm.pause_rate", "pitch.p90"]
-    everything = dict(zip(NAMES, NativeFeatures(NAMES)(found), strict=True))
-    assert NativeFeatures(names)(found).tolist() == [everything[name] for name in names]
+    def measure(plan):
+        with FeatureSession(Extractor(plan), RATE) as session:
+            return (session.feed(speech(RATE)[: 3 * RATE]) + session.finish())[1].features
+
+    whole = FeaturePlan.parse("native")
+    few = whole.only(["flux.sd", "rhythm.pause_rate", "pitch.p90"])
+    everything = dict(zip(NAMES, measure(whole), strict=True))
+    assert measure(few).tolist() == [everything[name] for name in few.names]
 
 
 def test_silence_gives_finite_features():

@@ -81,5 +81,7 @@ def test_the_same_voice_gets_the_same_score(request, name, clips, as_recorded, c
 def test_opensmile_features_move_the_standard_model_alone(name):
     model = Model(name)
     sets = [choice.set for choice in model.card.plan.choices for _ in choice.names]
-    likability, _ = model.predict(np.float32([[0] * len(sets), np.equal(sets, "egemaps")]))
+    likability = model.predict(np.float32([[0] * len(sets), np.equal(sets, "egemaps")]))[
+        "likability"
+    ]
     assert (likability[0] != likability[1]) == (name == "standard")

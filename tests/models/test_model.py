@@ -22,7 +22,7 @@ def edit_card(folder, change):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda card: card.update(format_version=2), "format version 2"),
+        (lambda card: card.update(format_version=3), "format version 3"),
         (lambda card: card.pop("reference"), "missing required field `reference`"),
         (lambda card: card.update(consensus=[1]), "dimensions"),
         (lambda card: card["plan"]["band"].update(high_hz=5000), "half its rate"),

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from dulcet.errors import AudioError
+from dulcet.models.uncertainty import Noise
 from dulcet.stream.decoding import G711, encode
 from dulcet.stream.events import from_json, to_json
+from dulcet.stream.pacing import leeway_seconds, slack_seconds
 from dulcet.stream.running import RunningMean
 from tests.signals import run, scores, speech, telephone, timeless
 
@@ -122,7 +124,7 @@ def test_a_bad_format_is_refused(native, options):
 def test_a_finished_session_takes_no_more(native):
     session = native.session(8000)
     assert to_json(session.finish()[0]) == (
-        '{"type":"summary","channel":0,"utterances":0,"speech_seconds":0.0}'
+        '{"type":"summary","channel":0,"talker":0,"utterances":0,"speech_seconds":0.0}'
     )
     with pytest.raises(AudioError, match="finished"):
         session.feed(b"")
@@ -188,8 +190,8 @@ def test_gathering_the_slack_delays_no_score(native):
         return found
 
     by_block = positions(lambda _: 256)
-    assert positions(lambda s: round(s.slack_seconds * 8000)) == by_block != []
-    assert positions(lambda s: round(s.leeway_seconds * 8000)) == by_block
+    assert positions(lambda s: round(slack_seconds(s) * 8000)) == by_block != []
+    assert positions(lambda s: round(leeway_seconds(s) * 8000)) == by_block
 
 
 def test_memory_does_not_grow_with_the_stream(native):
@@ -207,7 +209,7 @@ def test_memory_does_not_grow_with_the_stream(native):
 def test_the_standard_error_covers_the_true_mean():
     random, covered = np.random.default_rng(0), 0
     for _ in range(1000):
-        running = RunningMean(noise=0.5)
+        running = RunningMean(Noise(0.5))
         for length in random.uniform(1, 8, size=random.integers(1, 20)):
             running.add(random.normal(3, 0.5 / np.sqrt(length)), length)
         covered += abs(running.mean - 3) < 1.96 * running.stderr

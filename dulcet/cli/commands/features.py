@@ -15,7 +15,7 @@ from dulcet.cli import options
     metavar="SET",
     default="native",
     show_default=True,
-    help="native, egemaps, compare or obuchi; join several with +.",
+    help="native, egemaps, compare, obuchi or wavlm; join several with +.",
 )
 @click.option(
     "--band", type=click.Choice(["telephone", "wide"]), default="telephone", show_default=True
@@ -38,14 +38,13 @@ def command(
     output_format: str,
 ) -> None:
     """Write one row of named features per utterance."""
-    import csv
     import json
 
     from dulcet.cli.batch import for_each_file
     from dulcet.features.band import BANDS
     from dulcet.features.extractor import Extractor
     from dulcet.features.sets import FeaturePlan
-    from dulcet.spreadsheet import as_text
+    from dulcet.spreadsheet import csv_line
     from dulcet.stream.files import Audio, find_audio, play_file
     from dulcet.stream.session import FeatureSession
     from dulcet.stream.track import TrackEvent
@@ -55,7 +54,6 @@ def command(
     # The trainer takes a table that does not name its band to be of the telephone band.
     stated = {} if band == "telephone" else {"band": band}
     columns = ["file", *stated, "channel", "start", "end", *extractor.plan.names]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
 
     def open_session(audio: Audio) -> FeatureSession:
         return FeatureSession(
@@ -74,11 +72,11 @@ def command(
         features = map(float, event.features.astype(str))
         values = [*stated.values(), event.channel, event.start, event.end, *features]
         if output_format == "csv":
-            writer.writerow([as_text(file), *values])
+            print(csv_line([file, *values]), end="")
         else:
             print(json.dumps(dict(zip(columns, [file, *values], strict=True))))
 
     if output_format == "csv":
-        writer.writerow(columns)
+        print(csv_line(columns), end="")
     all_read = for_each_file(paths, lambda path: play_file(path, open_session), show)
     sys.exit(0 if all_read else 1)

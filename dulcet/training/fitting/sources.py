@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from dulcet.errors import ModelError, TableError
 from dulcet.features.band import Band
-from dulcet.features.sets import FOREIGN_SET, VERSIONS, FeatureChoice, FeaturePlan, set_names
+from dulcet.features.feature_set import FeatureSet
+from dulcet.features.sets import FOREIGN_SET, SETS, FeatureChoice, FeaturePlan
 from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.conditions import CLEAN
 from dulcet.training.extraction import extract
@@ -134,18 +135,18 @@ def table_rows(table: FeatureTable, names: Sequence[str], ids: Sequence[str]) ->
 def _plan_of(names: Sequence[str], band: Band) -> FeaturePlan:
     """Dulcet's own sets if they cover every column, else the columns as they stand."""
     choices, left = [], set(map(str.casefold, names))
-    for feature_set, version in VERSIONS.items():
+    for feature_set in SETS.values():
         if own := tuple(name for name in _names_in(feature_set) if name.casefold() in left):
-            choices.append(FeatureChoice(feature_set, version, own))
+            choices.append(FeatureChoice(feature_set.name, feature_set.version, own))
             left.difference_update(map(str.casefold, own))
         if not left:
             return FeaturePlan(tuple(choices), band)
     return FeaturePlan((FeatureChoice(FOREIGN_SET, "", tuple(names)),), band)
 
 
-def _names_in(feature_set: str) -> Collection[str]:
+def _names_in(feature_set: FeatureSet) -> Collection[str]:
     try:
-        return set_names(feature_set)
+        return feature_set.names()
     except ModelError:  # openSMILE is not installed
         return ()
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dulcet.features import smile
 from dulcet.features.cues import Cues
 from dulcet.features.sets import FOREIGN_SET
 from dulcet.models.card import Card, Figure, Reference, Spread
@@ -20,10 +19,6 @@ from dulcet.training.fitting.results import Results
 from dulcet.training.fitting.run import Run
 from dulcet.training.fitting.sources import Source
 
-OPENSMILE_LICENCE = (
-    "It uses openSMILE's features. openSMILE's licence forbids commercial use of them, and of "
-    "models trained on them, without a licence from audEERING."
-)
 FEW_SPEAKERS = 50
 LARGE_GAP = 0.2
 _LEAST_SD = 1e-6
@@ -43,7 +38,7 @@ class About:
 def make_card(run: Run, network: bytes, about: About) -> Card:
     """The card for `network`, the export of `run`'s final model."""
     plan, space = run.source.plan, run.final.space
-    restricted = any(choice.set in smile.VERSIONS for choice in plan.choices)
+    licences = dict.fromkeys([about.licence, *(each.licence for each in plan.sets)])
     listeners = zip(space.listeners, space.directions.tolist(), strict=True) if space else ()
     return Card(
         name=about.name,
@@ -56,7 +51,7 @@ def make_card(run: Run, network: bytes, about: About) -> Card:
         better_than_chance=run.results.likability.better_than_chance,
         network_sha256=hashlib.sha256(network).hexdigest(),
         recipe=f"{run.results.recipe}: {run.learner.recipe.description}",
-        licence=f"{about.licence} {OPENSMILE_LICENCE if restricted else ''}".strip(),
+        licence=" ".join(filter(None, licences)),
         credits=about.credits,
         caveats=(*_caveats(run), *about.caveats),
     )
