@@ -9,8 +9,15 @@ from dulcet.features.feature_set import FeatureSet
 from dulcet.features.native import NativeSet
 from dulcet.features.obuchi import ObuchiSet
 from dulcet.features.smile import SmileSet
+from dulcet.features.wavlm import WavLMSet
 
-_ALL: tuple[FeatureSet, ...] = (NativeSet(), ObuchiSet(), SmileSet("egemaps"), SmileSet("compare"))
+_ALL: tuple[FeatureSet, ...] = (
+    NativeSet(),
+    ObuchiSet(),
+    SmileSet("egemaps"),
+    SmileSet("compare"),
+    WavLMSet(),
+)
 SETS = {each.name: each for each in _ALL}
 # The set that a card names for columns which Dulcet cannot compute from audio.
 FOREIGN_SET = "table"
