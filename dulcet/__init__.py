@@ -19,10 +19,12 @@ if TYPE_CHECKING:
         SpeechStart,
         Summary,
     )
+    from dulcet.stream.files import AudioWarning
     from dulcet.stream.scorer import Scorer
     from dulcet.stream.session import Session
 
 __all__ = [
+    "AudioWarning",
     "Calibration",
     "Cues",
     "DulcetError",
@@ -44,6 +46,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `dulcet --help` does not wait for numba.
 _MODULES = {
+    "AudioWarning": "dulcet.stream.files",
     "Calibration": "dulcet.listening.calibration",
     "Cues": "dulcet.features.cues",
     "DulcetError": "dulcet.errors",

@@ -14,7 +14,7 @@ SAMPLE_BYTES = {"pcm_s16le": 2, "pcm_f32le": 4, "mulaw": 1, "alaw": 1}
 MIN_RATE, MAX_RATE = 8000, 384_000
 MAX_CHANNELS = 32
 # Gain or resampling can push floats past 1.0, but only integers passed as floats get this far.
-_MAX_FLOAT = 64
+MAX_FLOAT = 64
 
 _CONTAINERS = {
     "WebM": rb"\x1a\x45\xdf\xa3",
@@ -96,7 +96,7 @@ class Decoder:
             samples = samples * np.float32(1 / 32768)
         elif samples.dtype.kind != "f":
             raise AudioError(f"samples must be int16 or float, not {samples.dtype}")
-        elif samples.size and not np.abs(samples).max() <= _MAX_FLOAT:
+        elif samples.size and not np.abs(samples).max() <= MAX_FLOAT:
             raise AudioError("float samples must be finite and scaled to ±1: check the encoding")
         return samples.astype(np.float32, copy=False).reshape(-1, self._channels)
 

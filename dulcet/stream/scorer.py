@@ -9,7 +9,7 @@ from dulcet.models.model import Model, model_for
 from dulcet.models.profile import Panel, Profile
 from dulcet.stream.defaults import END_SILENCE_MS
 from dulcet.stream.events import Event
-from dulcet.stream.files import play_file
+from dulcet.stream.files import AudioSource, OnWarning, play_file
 from dulcet.stream.session import NEEDS_SCRIPT, Session
 
 SAMPLE_FILE = Path(__file__).parent / "sample.flac"
@@ -73,9 +73,23 @@ class Scorer:
         )
 
     def stream_file(
-        self, path: str | Path, *, channel: int | None = None, end_silence_ms: int = END_SILENCE_MS
+        self,
+        path: AudioSource,
+        *,
+        channel: int | None = None,
+        end_silence_ms: int = END_SILENCE_MS,
+        name: str | None = None,
+        on_warning: OnWarning | None = None,
+        max_seconds: float | None = None,
     ) -> Iterator[Event]:
-        """A file's events, as it is read. Raises `AudioError`, naming the file."""
+        """A file's events, as it is read. Raises `AudioError`, naming the file.
+
+        Args:
+            path: A path, `-` for standard input, or an open binary file.
+            name: What messages call it. Its suffix identifies a format without a header.
+            on_warning: Is told what damage was passed over, in place of an `AudioWarning`.
+            max_seconds: A longer file raises `AudioError` when that much has been read.
+        """
         return play_file(
             path,
             lambda audio: self.session(
@@ -85,13 +99,31 @@ class Scorer:
                 channel=channel,
                 end_silence_ms=end_silence_ms,
             ),
+            name=name,
+            on_warning=on_warning,
+            max_seconds=max_seconds,
         )
 
     def score_file(
-        self, path: str | Path, *, channel: int | None = None, end_silence_ms: int = END_SILENCE_MS
+        self,
+        path: AudioSource,
+        *,
+        channel: int | None = None,
+        end_silence_ms: int = END_SILENCE_MS,
+        name: str | None = None,
+        on_warning: OnWarning | None = None,
+        max_seconds: float | None = None,
     ) -> list[Event]:
-        """All of a file's events, ending with one `Summary` per channel."""
-        return list(self.stream_file(path, channel=channel, end_silence_ms=end_silence_ms))
+        """All of a file's events, ending with its summaries. See `stream_file`."""
+        events = self.stream_file(
+            path,
+            channel=channel,
+            end_silence_ms=end_silence_ms,
+            name=name,
+            on_warning=on_warning,
+            max_seconds=max_seconds,
+        )
+        return list(events)
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no live utterance waits for that."""
