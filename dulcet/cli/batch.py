@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import click
 
-from dulcet.cli.printers import printable
+from dulcet.cli.terminal import printable
 from dulcet.errors import AudioError
 
 _Item = TypeVar("_Item")

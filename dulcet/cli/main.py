@@ -10,18 +10,27 @@ from typing import Any
 import click
 
 from dulcet.cli import commands
+from dulcet.cli.terminal import printable, tolerate_output_encoding, write_utf8
 from dulcet.errors import DulcetError
 
-_EXTRA_BY_MODULE = {
-    **dict.fromkeys(
-        ["filelock", "jinja2", "joblib", "matplotlib", "onnx", "openpyxl", "pandas"], "train"
-    ),
-    **dict.fromkeys(["scipy", "skl2onnx", "sklearn", "threadpoolctl"], "train"),
-    "psycopg": "postgres",
-}
+MODULES_BY_EXTRA = {
+    "align": ["num2words", "pocketsphinx"],
+    "livekit": ["livekit"],
+    "pipecat": ["pipecat"],
+    "postgres": ["psycopg"],
+    "train": [
+        "joblib", "matplotlib", "onnx", "scipy", "skl2onnx", "sklearn", "soundfile",
+        "threadpoolctl",
+    ],
+}  # fmt: skip
+_DATA_FORMATS = ("csv", "json", "jsonl")
 
 
 class _Dulcet(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        tolerate_output_encoding()
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -29,6 +38,7 @@ class _Dulcet(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        _write_data_in_utf8(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -36,26 +46,46 @@ class _Dulcet(click.Group):
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
-        except DulcetError as error:
-            raise click.ClickException(str(error)) from error
-        except UnicodeError as error:
-            raise click.ClickException(f"a name or address is not valid text: {error}") from error
         except BrokenPipeError:
             raise  # click exits quietly, as `| head` expects.
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
-        except ModuleNotFoundError as error:
-            extra = _EXTRA_BY_MODULE.get((error.name or "").partition(".")[0])
-            if extra is None:
-                raise
-            raise click.ClickException(
-                f"this needs {error.name}: in Dulcet's folder, run pip install '.[{extra}]'"
-            ) from error
+        except click.ClickException as error:
+            lines = map(printable, error.message.split("\n"))
+            error.message = "\n".join(lines)  # type: ignore[misc]
+            raise
+        except (DulcetError, ModuleNotFoundError, OSError, UnicodeError) as error:
+            raise click.ClickException(printable(_describe(error))) from error
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, UnicodeError):
+        return f"a name or address is not valid text: {error}"
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}"
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        package = error.name.partition(".")[0]
+        extras = [f"[{extra}]" for extra, names in MODULES_BY_EXTRA.items() if package in names]
+        return f"this needs {error.name}: in Dulcet's folder, run pip install '.{''.join(extras)}'"
+    return str(error)
 
 
 def _show_warning(message: Warning | str, *_details: Any, **_named: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    click.echo(f"Warning: {printable(' '.join(str(message).splitlines()))}", err=True)
+
+
+def _write_data_in_utf8(command: click.Command) -> None:
+    """Make every `--format` option switch standard output to UTF-8 for JSON and CSV."""
+    for parameter in command.params:
+        if "--format" in parameter.opts:
+            parameter.callback = parameter.callback or _on_format
+    for subcommand in getattr(command, "commands", {}).values():
+        _write_data_in_utf8(subcommand)
+
+
+def _on_format(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    if name in _DATA_FORMATS:
+        write_utf8()
+    return name
 
 
 @click.group(cls=_Dulcet, context_settings={"help_option_names": ["-h", "--help"]})
