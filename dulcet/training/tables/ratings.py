@@ -1,6 +1,5 @@
-"""The ratings table, with one row per rating or one column per listener."""
+"""The ratings table, with one row per rating or as a grid."""
 
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,24 +9,18 @@ from numpy.typing import ArrayLike
 
 from dulcet.errors import TableError
 from dulcet.training.arrays import Float64s, Indices, Mask, mean_by
+from dulcet.training.tables import survey
+from dulcet.training.tables.grid import read_grids, responses
 from dulcet.training.tables.ids import compact, encode, known_voices, people, positions
+from dulcet.training.tables.scale import on_scale, read_points
 from dulcet.training.tables.sheet import Sheet, listing, quote, read_sheet
 
 TARGETS = ("likability", "attractiveness")
 
-_LAYOUTS = (*(("voice", "listener", target) for target in TARGETS), ("voice",), ("listener",))
-
-# Columns of numbers that stand beside the listeners' in a grid, and are not listeners.
-_NOT_RATINGS = {
-    *("voice", "listener", "file", "speaker", "sex", "age", "group", "duration", "timestamp"),
-    *("id", "index", "no", "no.", "#", "row", "n", "count", "note", "notes", "comment", "comments"),
-    *("mean", "average", "avg", "median", "mos", "ewe", "sum", "total", "sd", "std", "stdev"),
-}
-_NOT_RATING_WORDS = {
-    *("mean", "average", "avg", "median", "mos", "total", "sd", "std", "stdev", "deviation"),
-    *("variance", "duration", "progress", "finished", "status", "latitude", "longitude"),
-}
-_MAX_SCALE_RATIO = 10
+_LAYOUTS = (
+    *(("voice", "listener", target) for target in TARGETS),
+    *((name,) for name in ("voice", "listener", *survey.MARKERS)),
+)
 _UNNAMED_TARGETS = {"rating", "score", "value", "response", "answer"}
 
 
@@ -76,29 +69,34 @@ def read_ratings(
 ) -> dict[str, Ratings]:
     """Read a ratings table: each of `TARGETS` that it holds, by name.
 
-    A grid (one column per listener, or per voice) holds likability.
+    A grid (one column per listener, or per voice) holds likability, unless it is a survey
+    tool's export whose questions ask about attractiveness. A column or a value that is not on
+    the others' scale is left out, with a warning.
 
     Args:
         path: A CSV or xlsx file.
         known: The voices that exist, such as `Voices.ids`. Any other is an error.
-        column: Read this column in place of `TARGETS`, from a table with one row per rating.
-            The result has this one key.
+        column: Read this column in place of `TARGETS`, or an export's questions that hold
+            this word. The result has this one key.
 
     Raises:
         TableError: With the row, for an unknown voice or a rating that is not a number.
     """
     sheet = read_sheet(path, *_LAYOUTS)
     targets = [target for target in TARGETS if target in sheet.names]
-    if column is not None:
-        if (name := column.casefold()) not in sheet.names:
-            raise _lacks(sheet, quote(column))
-        found = {column: _long(sheet, [name], known)[name]}
+    is_export = survey.is_export(sheet.names)
+    if column is not None and column.casefold() in sheet.names:
+        found = {column: _long(sheet, [column.casefold()], known)[column.casefold()]}
+    elif column is not None and not is_export:
+        raise _lacks(sheet, quote(column))
     elif targets:
         found = _long(sheet, targets, known)
-    elif {"voice", "listener"} <= set(sheet.names) or _UNNAMED_TARGETS & set(sheet.names):
+    elif not is_export and (
+        {"voice", "listener"} <= set(sheet.names) or _UNNAMED_TARGETS & set(sheet.names)
+    ):
         raise _lacks(sheet, "likability or attractiveness")
     else:
-        found = {"likability": _grid(sheet, known)}
+        found = _grids(sheet, known, column)
     found = {target: ratings for target, ratings in found.items() if len(ratings)}
     if not found:
         raise TableError(f"{sheet.path}: none of its {len(sheet.rows)} rows holds a rating")
@@ -119,35 +117,31 @@ def _long(sheet: Sheet, targets: list[str], known: Collection[str] | None) -> di
         listeners = ["all"] * len(voices)
     else:
         raise _lacks(sheet, "listener")
-    return {target: Ratings.of(voices, listeners, sheet.numbers(target)) for target in targets}
+    rows, (_, listener), found = np.arange(len(voices)), encode(listeners), {}
+    for target in targets:
+        values = read_points(sheet, target)
+        values[~on_scale(sheet, values, rows, listener)] = np.nan
+        found[target] = Ratings.of(voices, listeners, values)
+    return found
 
 
-def _rating_columns(sheet: Sheet) -> list[str]:
-    columns = sheet.numeric_columns(but=_NOT_RATINGS)
-    worded = set(sheet.columns_with_words(_NOT_RATING_WORDS))
-    # Where every heading has such a word, it is part of how the voices or listeners are named.
-    columns = [name for name in columns if name not in worded] or columns
-    if "voice" in sheet.names or not columns:
-        return columns
-    # Listeners may differ in scale, but a voice's column is on the same scale as the others.
-    sizes = np.abs([sheet.numbers(name) for name in columns])
-    limit = _MAX_SCALE_RATIO * max(np.median(np.nanmax(sizes, axis=1)), 1)
-    return [name for name, size in zip(columns, sizes, strict=True) if np.nanmedian(size) <= limit]
-
-
-def _grid(sheet: Sheet, known: Collection[str] | None) -> Ratings:
-    columns = _rating_columns(sheet)
-    ids = sheet.ids("voice") if "voice" in sheet.names else people(sheet.ids("listener"))
+def _grids(sheet: Sheet, known: Collection[str] | None, column: str | None) -> dict[str, Ratings]:
+    by_listener = "voice" in sheet.names
+    if survey.is_export(sheet.names):
+        sheet, ids = responses(sheet)
+    else:
+        ids = sheet.ids("voice") if by_listener else people(sheet.ids("listener"))
+    grids, found = read_grids(sheet, known, column), {}
+    width = sum(len(grid.headings) for grid in grids.values())
     # Few columns and recurring ids: one row per rating, under headings that are not ours.
-    if not columns or (len(columns) <= 2 and len(set(ids)) < len(ids)):
-        raise _lacks(sheet, "likability or attractiveness")
-    if left_out := sheet.numeric_columns(but=[*columns, "voice", "listener", "file", "speaker"]):
-        warnings.warn(f"{sheet.path}: not read as ratings: {listing(left_out)}", stacklevel=3)
-    values = np.column_stack([sheet.numbers(name) for name in columns])
-    row, column = np.nonzero(~np.isnan(values))
-    headings = [sheet.heading(name) for name in columns]
-    across = [headings[position] for position in column]
-    down = [ids[position] for position in row]
-    voices, listeners = (down, across) if "voice" in sheet.names else (across, down)
-    voices = known_voices(sheet, voices, row.tolist(), known)
-    return Ratings.of(voices, listeners, values[row, column])
+    if not width or (width <= 2 and len(set(ids)) < len(ids)):
+        raise _lacks(sheet, quote(column) if column else "likability or attractiveness")
+    for quality, grid in grids.items():
+        row, place = np.nonzero(~np.isnan(grid.values))
+        kept = on_scale(sheet, grid.values[row, place], row, place if by_listener else row)
+        row, place = row[kept], place[kept]
+        across, down = [grid.headings[at] for at in place], [ids[at] for at in row]
+        voices, listeners = (down, across) if by_listener else (across, down)
+        voices = known_voices(sheet, voices, row.tolist(), known)
+        found[quality] = Ratings.of(voices, listeners, grid.values[row, place])
+    return found

@@ -11,6 +11,7 @@ import numpy as np
 
 from dulcet.errors import TableError
 from dulcet.training.arrays import Float64s
+from dulcet.training.tables import survey
 from dulcet.training.tables.files import Row, readings
 from dulcet.training.tables.limits import check_cells
 from dulcet.training.tables.numbers import NumberStyle, is_missing, looks_numeric
@@ -26,6 +27,7 @@ _SYNONYMS = {
     **dict.fromkeys(["listenerid", "rater", "annotator"], "listener"),
     "loser1": "loser",
     "loser2": "loser2",
+    **survey.SYNONYMS,
 }
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
 # These could be a voice's initials, so they count only under one of the above.
@@ -40,6 +42,7 @@ class Sheet:
     delimiter: str
     headings: list[str]
     names: list[str]
+    questions: list[str]
     row_numbers: list[int]
     rows: list[list[str]]
 
@@ -49,7 +52,16 @@ class Sheet:
 
     def heading(self, name: str) -> str:
         """A column's heading as the file spells it."""
-        return self.headings[self._position(name)]
+        return self.headings[self._positions[name][0]]
+
+    def question(self, name: str) -> str:
+        """The wording that a survey tool's export gives under a heading, or ""."""
+        position = self._positions[name][0]
+        return self.questions[position] if position < len(self.questions) else ""
+
+    def all_text(self, name: str) -> list[str]:
+        """The cells of every column that has this name."""
+        return [row[position] for position in self._positions[name] for row in self.rows]
 
     def text(self, name: str) -> list[str]:
         """A column's cells; all empty if there is no such column."""
@@ -73,7 +85,7 @@ class Sheet:
         values = np.empty(len(self.rows))
         for index, cell in enumerate(self.text(name)):
             try:
-                values[index] = self._number_style.parse(cell)
+                values[index] = self.number_style.parse(cell)
             except ValueError as error:
                 raise self.error(index, f"{self.heading(name)} is {quote(cell)}, {error}") from None
         return values
@@ -95,7 +107,8 @@ class Sheet:
         first, *others = self._positions[name]
         if others:
             raise TableError(
-                f"{self.path}: columns {first + 1} and {others[0] + 1} are both {quote(name)}"
+                f"{self.path}: columns {first + 1} and {others[0] + 1} are both {quote(name)}; "
+                "give each its own heading"
             )
         return first
 
@@ -107,7 +120,8 @@ class Sheet:
         return positions
 
     @cached_property
-    def _number_style(self) -> NumberStyle:
+    def number_style(self) -> NumberStyle:
+        """How this table writes decimals."""
         # Ids such as 1.5 say nothing about how the numbers are written.
         ids = ("voice", "listener", "speaker", "file")
         positions = [position for position, name in enumerate(self.names) if name not in ids]
@@ -172,10 +186,12 @@ def _header_position(head: list[Row], layout: Sequence[str]) -> int | None:
     return None
 
 
-def _sheet(path: Path, delimiter: str, headings: list[str], rows: Iterator[Row]) -> Sheet:
-    names = _column_names(headings)
+def _sheet(path: Path, delimiter: str, first: list[str], rows: Iterator[Row]) -> Sheet:
+    header, rows = survey.read_header(first, rows)
+    headings, names = header.headings, _column_names(header.headings)
     width = max(position for position, name in enumerate(names) if name) + 1
     headings, names = headings[:width], names[:width]
+    header_rows = [cells[:width] + [""] * (width - len(cells)) for cells in header.rows]
     body: list[Row] = []
     for number, cells in rows:
         if delimiter and any(cells[width:]):
@@ -185,12 +201,13 @@ def _sheet(path: Path, delimiter: str, headings: list[str], rows: Iterator[Row])
             )
         check_cells(path, number, width * (len(body) + 1))  # short rows count at full width
         cells = cells[:width] + [""] * (width - len(cells))
-        if any(cells) and cells != headings:  # files joined end to end repeat their header
+        if any(cells) and cells not in header_rows:  # files joined end to end repeat their header
             body.append((number, cells))
     del body[_summary_start(body) :]
     if not body:
         raise TableError(f"{path}: no rows under the header")
-    return Sheet(path, delimiter, headings, names, [n for n, _ in body], [row for _, row in body])
+    numbers, cells_by_row = [number for number, _ in body], [cells for _, cells in body]
+    return Sheet(path, delimiter, headings, names, header.questions, numbers, cells_by_row)
 
 
 def _summary_start(body: list[Row]) -> int:
