@@ -25,6 +25,9 @@ _TABLE = click.Path(path_type=Path)
     default="telephone",
     help="Hear 300–3400 Hz, as models do by default, or 60–7000 Hz.",
 )
+@click.option(
+    "--trait", "traits", metavar="COLUMN", multiple=True, help="A further column of ratings."
+)
 @click.option("--raw", is_flag=True, help="Do not give every listener the same mean and spread.")
 @click.option(
     "--within",
@@ -38,6 +41,7 @@ def command(
     feature_table: Path | None,
     features: str | None,
     band: str,
+    traits: tuple[str, ...],
     raw: bool,
     within: str | None,
     output: str,
@@ -55,7 +59,7 @@ def command(
     table = read_voices(voices, audio=False) if voices else None
     measured = read_features(feature_table, table) if feature_table else None
     table = measured.voices if measured else table
-    rated = read_ratings(ratings, table.ids if table else None)
+    rated = read_ratings(ratings, table.ids if table else None, extra=traits)
     groups = table.grouping(within) if table else None
     features = (features or ("native" if table and table.recordings else "none")).lower()
     if voices and not measured and features != "none":

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,12 +65,14 @@ def responses(sheet: Sheet) -> tuple[Sheet, list[str]]:
     return sheet, people(listeners)
 
 
-def read_grids(sheet: Sheet, known: Collection[str] | None, column: str | None) -> dict[str, Grid]:
+def read_grids(
+    sheet: Sheet, known: Collection[str] | None, extra: Sequence[str]
+) -> dict[str, Grid]:
     """Each quality's grid. A warning names the columns of numbers that are in none.
 
     Args:
         known: The voices that exist.
-        column: The one quality to read, as an export's questions word it.
+        extra: Further qualities to read, as an export's questions word them.
     """
     numeric = [name for name in dict.fromkeys(sheet.names) if _holds_numbers(sheet, name)]
     by_voice = "voice" not in sheet.names
@@ -79,7 +81,7 @@ def read_grids(sheet: Sheet, known: Collection[str] | None, column: str | None) 
     columns = [name for name in numeric if name in named or name in exact]
     if survey.is_export(sheet.names):
         _refuse_answers_in_words(sheet, columns)
-        chosen = _by_question(sheet, columns, known, column)
+        chosen = _by_question(sheet, columns, known, extra)
     else:
         chosen = {"likability": {name: sheet.heading(name) for name in columns}}
     grids, read = {}, set()
@@ -93,7 +95,7 @@ def read_grids(sheet: Sheet, known: Collection[str] | None, column: str | None) 
     if survey.is_export(sheet.names):
         for grid in grids.values():
             _refuse_misleading_columns(sheet, grid)
-    if grids and not column and (left_out := [name for name in numeric if name not in read]):
+    if grids and (left_out := [name for name in numeric if name not in read]):
         warnings.warn(f"{sheet.path}: not read as ratings: {listing(left_out, 30)}", stacklevel=2)
     return grids
 
@@ -132,7 +134,7 @@ def _named_like_ratings(sheet: Sheet, columns: list[str]) -> set[str]:
 
 
 def _by_question(
-    sheet: Sheet, columns: list[str], known: Collection[str] | None, column: str | None
+    sheet: Sheet, columns: list[str], known: Collection[str] | None, extra: Sequence[str]
 ) -> dict[str, dict[str, str]]:
     """For each quality that an export asks about, its columns and the voice of each."""
     voices = {name: _voice_part(sheet.heading(name)) for name in columns}
@@ -143,7 +145,9 @@ def _by_question(
         # Where few columns name a voice, the rest are reported as unknown voices.
         voices = matched if 2 * len(matched) > len(columns) else voices | matched
     wording = {name: f"{name} {sheet.question(name)}".casefold() for name in voices}
-    patterns = {column: re.escape(column.casefold())} if column else _QUALITY_WORDS
+    patterns = _QUALITY_WORDS | {
+        name: re.escape(name.casefold()) for name in extra if name not in _QUALITY_WORDS
+    }
     asked = {
         quality: {name: voices[name] for name in voices if re.search(pattern, wording[name])}
         for quality, pattern in patterns.items()
@@ -151,10 +155,11 @@ def _by_question(
     # A question put about every voice takes a fair share of the columns.
     least = max(1, len(voices) / 7)
     asked = {quality: each for quality, each in asked.items() if len(each) > least}
-    if not asked and not column:
+    taken = Counter(name for each in asked.values() for name in each)
+    if max(taken.values(), default=1) > 1:  # one question names two qualities
         return {"likability": voices}
-    if len(asked) > 1 and not set.isdisjoint(*map(set, asked.values())):
-        return {"likability": voices}  # one question names both
+    if asked.keys().isdisjoint(_QUALITY_WORDS):
+        return {"likability": {name: voices[name] for name in voices if name not in taken}} | asked
     return asked
 
 

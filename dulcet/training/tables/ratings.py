@@ -65,9 +65,9 @@ class Ratings:
 
 
 def read_ratings(
-    path: str | Path, known: Collection[str] | None = None, *, column: str | None = None
+    path: str | Path, known: Collection[str] | None = None, *, extra: Sequence[str] = ()
 ) -> dict[str, Ratings]:
-    """Read a ratings table: each of `TARGETS` that it holds, by name.
+    """Read a ratings table: each of `TARGETS` that it holds, and then each of `extra`, by name.
 
     A grid (one column per listener, or per voice) holds likability, unless it is a survey
     tool's export whose questions ask about attractiveness. A column or a value that is not on
@@ -76,8 +76,7 @@ def read_ratings(
     Args:
         path: A CSV or xlsx file.
         known: The voices that exist, such as `Voices.ids`. Any other is an error.
-        column: Read this column in place of `TARGETS`, or an export's questions that hold
-            this word. The result has this one key.
+        extra: Further qualities that it must hold: columns, or words of an export's questions.
 
     Raises:
         TableError: With the row, for an unknown voice or a rating that is not a number.
@@ -85,21 +84,22 @@ def read_ratings(
     sheet = read_sheet(path, *_LAYOUTS)
     targets = [target for target in TARGETS if target in sheet.names]
     is_export = survey.is_export(sheet.names)
-    if column is not None and column.casefold() in sheet.names:
-        found = {column: _long(sheet, [column.casefold()], known)[column.casefold()]}
-    elif column is not None and not is_export:
-        raise _lacks(sheet, quote(column))
-    elif targets:
-        found = _long(sheet, targets, known)
+    if targets:
+        found = _long(sheet, list(dict.fromkeys([*targets, *extra])), known)
     elif not is_export and (
         {"voice", "listener"} <= set(sheet.names) or _UNNAMED_TARGETS & set(sheet.names)
     ):
         raise _lacks(sheet, "likability or attractiveness")
     else:
-        found = _grids(sheet, known, column)
+        found = _grids(sheet, known, extra)
     found = {target: ratings for target, ratings in found.items() if len(ratings)}
     if not found:
         raise TableError(f"{sheet.path}: none of its {len(sheet.rows)} rows holds a rating")
+    for name in extra:
+        if name not in found:
+            raise TableError(
+                f"{sheet.path}: no {quote(name)} ratings; found {listing(sheet.headings)}"
+            )
     return found
 
 
@@ -119,23 +119,25 @@ def _long(sheet: Sheet, targets: list[str], known: Collection[str] | None) -> di
         raise _lacks(sheet, "listener")
     rows, (_, listener), found = np.arange(len(voices)), encode(listeners), {}
     for target in targets:
-        values = read_points(sheet, target)
+        if target.casefold() not in sheet.names:
+            continue
+        values = read_points(sheet, target.casefold())
         values[~on_scale(sheet, values, rows, listener)] = np.nan
         found[target] = Ratings.of(voices, listeners, values)
     return found
 
 
-def _grids(sheet: Sheet, known: Collection[str] | None, column: str | None) -> dict[str, Ratings]:
+def _grids(sheet: Sheet, known: Collection[str] | None, extra: Sequence[str]) -> dict[str, Ratings]:
     by_listener = "voice" in sheet.names
     if survey.is_export(sheet.names):
         sheet, ids = responses(sheet)
     else:
         ids = sheet.ids("voice") if by_listener else people(sheet.ids("listener"))
-    grids, found = read_grids(sheet, known, column), {}
+    grids, found = read_grids(sheet, known, extra), {}
     width = sum(len(grid.headings) for grid in grids.values())
     # Few columns and recurring ids: one row per rating, under headings that are not ours.
     if not width or (width <= 2 and len(set(ids)) < len(ids)):
-        raise _lacks(sheet, quote(column) if column else "likability or attractiveness")
+        raise _lacks(sheet, "likability or attractiveness")
     for quality, grid in grids.items():
         row, place = np.nonzero(~np.isnan(grid.values))
         kept = on_scale(sheet, grid.values[row, place], row, place if by_listener else row)

@@ -11,6 +11,7 @@ from dulcet.training.tables.ids import people
 from dulcet.training.tables.numbers import is_missing
 from dulcet.training.tables.sheet import Sheet, listing, quote, read_sheet
 
+_OCCASIONS = ("occasion", "session", "chapter")
 _SEXES = {
     **dict.fromkeys(["female", "woman", "women", "w"], "f"),
     **dict.fromkeys(["male", "man", "men"], "m"),
@@ -23,12 +24,14 @@ class Recording:
 
     Attributes:
         text: The script that is read in it, if the table has a `text` column.
+        occasion: When it was made, from a column `occasion`, `session` or `chapter`.
     """
 
     voice: str
     file: Path
     row: int
     text: str = ""
+    occasion: str = ""
 
 
 @dataclass(frozen=True)
@@ -144,12 +147,13 @@ def _per_voice(sheet: Sheet, name: str, voices: list[str], cells: list[str]) -> 
 
 def _recordings(sheet: Sheet, voices: list[str], files: list[str]) -> tuple[Recording, ...]:
     recordings: dict[Path, Recording] = {}
-    rows = zip(voices, files, sheet.row_numbers, sheet.text("text"), strict=True)
-    for index, (voice, cell, row, text) in enumerate(rows):
+    occasions = sheet.text(next((name for name in _OCCASIONS if name in sheet.names), "occasion"))
+    rows = zip(voices, files, sheet.row_numbers, sheet.text("text"), occasions, strict=True)
+    for index, (voice, cell, row, text, occasion) in enumerate(rows):
         if not cell:
             continue
         file = sheet.path.parent / table_path(cell)
-        first = recordings.setdefault(file, Recording(voice, file, row, text))
+        first = recordings.setdefault(file, Recording(voice, file, row, text, occasion))
         if first.voice != voice:  # it could land on both sides of a fold
             raise sheet.error(
                 index,

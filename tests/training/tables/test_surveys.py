@@ -124,7 +124,7 @@ def test_several_questions_about_each_voice_stay_apart(tmp_path):
     found, warning = read(tmp_path, rows)
     assert found == {"likability": expected(), "attractiveness": expected(8 - POINTS)}
     assert "warmth [voice1]" in warning
-    assert read(tmp_path, rows, column="warmth")[0] == {"warmth": expected(POINTS // 2)}
+    assert read(tmp_path, rows, extra=["warmth"])[0]["warmth"] == expected(POINTS // 2)
     rows = google([*grid_of("Warmth"), *grid_of("Depth")], points=np.hstack([POINTS, POINTS]))
     with pytest.raises(TableError, match="2 columns rate the voice 'voice1'"):
         read(tmp_path, rows)

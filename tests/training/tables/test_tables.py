@@ -222,8 +222,13 @@ def test_a_script_is_kept_as_typed_and_is_no_group(table):
     assert ([each.text for each in voices.recordings], voices.groups) == (["Hello, Ann", ""], {})
 
 
+def test_each_recording_has_its_own_occasion(table):
+    voices = read_voices(table("voice,file,Chapter", "a,audio/a.wav,1", "a,audio/b.wav,2"))
+    assert [each.occasion for each in voices.recordings] == ["1", "2"]
+
+
 def test_a_further_column_of_ratings_is_read_by_its_name(table):
     path = table("voice,listener,likability,Warmth", "a,k,1,6", "b,k,2,")
-    assert read_ratings(path, column="warmth")["warmth"].value.tolist() == [6]
-    with pytest.raises(TableError, match=r"no 'depth' column; found .*'Warmth'"):
-        read_ratings(path, column="depth")
+    assert read_ratings(path, extra=["warmth"])["warmth"].value.tolist() == [6]
+    with pytest.raises(TableError, match=r"no 'depth' ratings; found .*'Warmth'"):
+        read_ratings(path, extra=["depth"])
