@@ -34,7 +34,7 @@ def likability(samples):
     # The network is here for its cost, so the features that the peer lacks stay zero.
     features = np.zeros((1, len(model.card.plan.names)), np.float32)
     features[:, -88:] = egemaps
-    return float(model.predict(features)[0][0])
+    return float(model.predict(features)["likability"][0, 0])
 
 
 class Call:

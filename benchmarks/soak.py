@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from harness import Targets, speech_files
 
-from dulcet.bench.load import Target
 from dulcet.bench.measures import run
 from dulcet.bench.server import LocalServer, launch, serve_command
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import Script, Workload
 
 MINUTES = 20

@@ -9,9 +9,10 @@ from statistics import median
 
 from harness import Targets, speech_files
 
-from dulcet.bench.load import Target, send_at_once
+from dulcet.bench.load import send_at_once
 from dulcet.bench.measures import run
 from dulcet.bench.server import launch, serve_command
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import Script, Workload
 
 SENDERS = 8

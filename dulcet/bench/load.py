@@ -5,37 +5,25 @@ import heapq
 import json
 import math
 import time
+import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import websockets
-from websockets.asyncio.server import broadcast
 
-from dulcet.bench.workload import RATE, Script
+from dulcet.bench.wire import FRAME_SAMPLES, FRAME_SECONDS, Target, frame, json_frame, twilio_frames
+from dulcet.bench.workload import Script
 from dulcet.errors import DulcetError
-from dulcet.stream.client import endpoint, open_socket
 from dulcet.stream.defaults import END_SILENCE_MS
 from dulcet.stream.segmenter import FIRST_CUT_BLOCK, TAIL_BLOCKS, silence_blocks
 from dulcet.stream.vad import BLOCK_SECONDS
 
-FRAME_SECONDS = 0.02
-_FRAME_BYTES = round(2 * RATE * FRAME_SECONDS)
 _TAIL_SECONDS = TAIL_BLOCKS * BLOCK_SECONDS
 _SILENCE_SECONDS = silence_blocks(END_SILENCE_MS / 1000) * BLOCK_SECONDS
 _PATIENCE_SECONDS = 30
-_FLUSH, _END = json.dumps({"type": "flush"}), json.dumps({"type": "end"})
-
-
-@dataclass(frozen=True)
-class Target:
-    """A server to measure, by its dashboard's address or that of `/v1/stream`."""
-
-    url: str
-    token: str | None = field(default=None, repr=False)
-
-    async def connect(self) -> websockets.ClientConnection:
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        return await open_socket(endpoint(self.url, "stream", {"sample_rate": RATE}), headers)
+_FLUSH, _END, _STOP = json_frame(type="flush"), json_frame(type="end"), json_frame(event="stop")
 
 
 @dataclass(frozen=True)
@@ -57,46 +45,56 @@ class Outcome:
 
 
 class _Call:
-    def __init__(self, script: Script, outcome: Outcome) -> None:
-        self._script, self._outcome = script, outcome
+    def __init__(
+        self, script: Script, outcome: Outcome, socket: websockets.ClientConnection
+    ) -> None:
+        self._script, self._outcome, self._socket = script, outcome, socket
         self._flush_frames = [_frame_of(seconds) for seconds in script.flushes]
         self._sent_at: list[float] = []
-        self.socket: websockets.ClientConnection | None = None
+        self._frames = math.ceil(script.seconds / FRAME_SECONDS - 1e-9)
+        self.is_over = asyncio.Event()
 
-    def send_frame(self, due: float) -> bool:
+    def send_frame(self, due: float, *, as_twilio: bool) -> bool:
         """Send the next frame without waiting for room. Returns whether more follow."""
-        frame, now = len(self._sent_at), time.perf_counter()
+        transport = self._socket.transport
+        if transport.is_closing():
+            return False
+        number, now = len(self._sent_at), time.perf_counter()
         self._sent_at.append(now)
         self._outcome.lateness.append(1000 * (now - due))
-        end = (frame + 1) * _FRAME_BYTES
-        self._send(self._script.pcm[end - _FRAME_BYTES : end])
-        if frame in self._flush_frames:
-            self._send(_FLUSH)
-        if end >= len(self._script.pcm):
-            self._send(_END)
-        return end < len(self._script.pcm)
+        start, end = number * FRAME_SAMPLES, (number + 1) * FRAME_SAMPLES
+        if as_twilio:
+            transport.write(twilio_frames(number, self._script.mulaw[start:end]))
+        else:
+            transport.write(frame(self._script.pcm[2 * start : 2 * end]))
+        if number in self._flush_frames:
+            transport.write(_FLUSH)
+        if number + 1 == self._frames:
+            transport.write(_STOP if as_twilio else _END)
+        return number + 1 < self._frames
 
     async def listen(self) -> None:
-        assert self.socket is not None
-        failure: str | None = "no_summary"
         try:
-            async for message in self.socket:
-                now, event = time.perf_counter(), json.loads(message)
-                if event["type"] == "score":
-                    self._note(event["start"], event["end"], event["latency_ms"], now)
-                elif event["type"] == "error":
-                    failure = event["code"]
-                    break
-                elif event["type"] == "summary":
-                    failure = None
+            async for message in self._socket:
+                self.hear(time.perf_counter(), json.loads(message))
         except websockets.ConnectionClosedError:
-            failure = "disconnected"
-        finally:
-            self._outcome.failures += filter(None, [failure])
-            self.socket.transport.abort()
+            self.end(self._socket.close_reason or "disconnected")
 
-    def _send(self, message: str | bytes | memoryview) -> None:
-        broadcast([self.socket], message)  # type: ignore[list-item]
+    def hear(self, now: float, event: dict[str, Any]) -> None:
+        if event["type"] == "score":
+            self._note(event["start"], event["end"], event["latency_ms"], now)
+        elif event["type"] in ("error", "summary"):
+            self.end(event.get("code"))
+
+    def end(self, failure: str | None) -> None:
+        if failure and not self.is_over.is_set():
+            self._outcome.failures.append(failure)
+            self._socket.transport.abort()
+        self.is_over.set()
+
+    def close(self) -> None:
+        self.end("no_summary")
+        self._socket.transport.abort()
 
     def _note(self, start: float, end: float, in_server: float, now: float) -> None:
         speech = _frame_of(end - _TAIL_SECONDS)
@@ -116,13 +114,15 @@ def _frame_of(seconds: float) -> int:
 
 
 async def play(target: Target, scripts: Sequence[Script]) -> Outcome:
-    """Stream every script in real time, in 20 ms frames, and time the scores."""
-    outcome = Outcome()
-    calls = [_Call(script, outcome) for script in scripts]
-    listeners = []
-    for call in calls:
-        call.socket = await target.connect()
-        listeners.append(asyncio.create_task(call.listen()))
+    """Open every call at once, send the scripts in real time, and time the scores."""
+    outcome, as_twilio, run = Outcome(), target.protocol == "twilio", uuid.uuid4().hex[:6]
+    feed = await target.subscribe() if as_twilio else None
+    names = [f"bench {run} {number}" for number in range(len(scripts))]
+    sockets = await asyncio.gather(*map(target.connect, names))
+    calls = [_Call(script, outcome, each) for script, each in zip(scripts, sockets, strict=True)]
+    listeners = [asyncio.create_task(call.listen()) for call in calls]
+    if feed is not None:
+        listeners.append(asyncio.create_task(_follow(feed, dict(zip(names, calls, strict=True)))))
     started = time.perf_counter() + 0.05
     schedule = sorted((started + script.delay, index) for index, script in enumerate(scripts))
     while schedule:
@@ -130,13 +130,28 @@ async def play(target: Target, scripts: Sequence[Script]) -> Outcome:
         now = time.perf_counter()
         while schedule and schedule[0][0] <= now + 0.001:
             due, index = heapq.heappop(schedule)
-            if calls[index].send_frame(due):
+            if calls[index].send_frame(due, as_twilio=as_twilio):
                 heapq.heappush(schedule, (due + FRAME_SECONDS, index))
-    await asyncio.wait(listeners, timeout=_PATIENCE_SECONDS)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            for call in calls:
+                await call.is_over.wait()
+    for call in calls:
+        call.close()
     for listener in listeners:
         listener.cancel()
     await asyncio.wait(listeners)
     return outcome
+
+
+async def _follow(feed: websockets.ClientConnection, calls: dict[str, _Call]) -> None:
+    try:
+        async for message in feed:
+            now, event = time.perf_counter(), json.loads(message)
+            if call := calls.get(event.get("speaker")):
+                call.hear(now, event)
+    finally:
+        feed.transport.abort()
 
 
 async def send_at_once(target: Target, script: Script, frame_bytes: int = 2**16) -> float:
@@ -145,7 +160,7 @@ async def send_at_once(target: Target, script: Script, frame_bytes: int = 2**16)
     async def send() -> None:
         for start in range(0, len(script.pcm), frame_bytes):
             await socket.send(script.pcm[start : start + frame_bytes])
-        await socket.send(_END)
+        await socket.send(json.dumps({"type": "end"}))
 
     async def score_times() -> list[float]:
         return [time.perf_counter() async for m in socket if json.loads(m)["type"] == "score"]

@@ -9,8 +9,9 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from dulcet.bench.load import Outcome, Target, play, send_at_once
+from dulcet.bench.load import Outcome, play, send_at_once
 from dulcet.bench.server import LocalServer
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import Script, Workload
 
 # A generator that is later than this on one frame in a hundred distorts what it measures.
@@ -69,7 +70,7 @@ class Latency:
             Percentiles.of([reading.from_decision for reading in outcome.readings]),
             Percentiles.of([reading.in_server for reading in outcome.readings]),
             dict(Counter(outcome.failures)),
-            bool(np.percentile(outcome.lateness, 99) > _LATE_MS),
+            bool(np.percentile(outcome.lateness or [0], 99) > _LATE_MS),
         )
 
     def holds(self, p99_ms: float) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 
 from dulcet.bench import measures
-from dulcet.bench.load import Target
 from dulcet.bench.measures import AtLength, Latency, UnderLoad
 from dulcet.bench.server import LocalServer
 from dulcet.bench.stages import Stages
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import Workload
 
 _FIRST_LEVEL = 16

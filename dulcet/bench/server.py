@@ -11,10 +11,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
-from dulcet.bench.load import Target
+from dulcet.bench.wire import Target
 from dulcet.errors import DulcetError
 
 
@@ -42,23 +43,28 @@ def serve_command(model: str, workers: int = 1) -> list[str]:
 
 
 @contextmanager
-def launch(command: Sequence[str]) -> Iterator[LocalServer]:
-    """Run a server that prints its address, with a token and a history of its own."""
+def launch(command: Sequence[str], folder: Path | None = None) -> Iterator[LocalServer]:
+    """Run a server that prints its address, with a token and a history of its own.
+
+    With a `folder`, it is the Dulcet in there that runs.
+    """
     token = secrets.token_urlsafe()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("DULCET_")}
-        history = {"DULCET_DATABASE": f"sqlite:///{folder}/history.db"}
+        history = {"DULCET_DATABASE": f"sqlite:///{scratch}/history.db"}
+        source = {"PYTHONPATH": str(folder)} if folder else {}
         launched = time.perf_counter()
         process = subprocess.Popen(
             command,
-            env={**inherited, **history, "DULCET_TOKEN": token},
+            env={**inherited, **history, **source, "DULCET_TOKEN": token},
+            cwd=folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
         try:
             yield LocalServer(
-                Target(_address(process), token), psutil.Process(process.pid), launched
+                Target(_address(process), token, store=True), psutil.Process(process.pid), launched
             )
         finally:
             process.terminate()

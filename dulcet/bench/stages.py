@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
 
 from dulcet.bench.workload import RATE, Workload
-from dulcet.features import smile
+from dulcet.features.feature_set import Speech
 from dulcet.features.frames import FrameAnalyser
-from dulcet.features.leveller import Leveller
+from dulcet.features.native import native_features
 from dulcet.stream.decoding import Decoder
 from dulcet.stream.front_end import FrontEnd
 from dulcet.stream.scorer import Scorer
@@ -19,7 +19,7 @@ from dulcet.stream.vad import SpeechDetector
 
 _SECONDS = 6
 _REPEATS = 7
-# Long enough for openSMILE to have caught up, as it has with a live speaker.
+# Long enough for a set's own threads to have caught up, as they have with a live speaker.
 _SETTLE_SECONDS = 0.4
 
 
@@ -65,15 +65,16 @@ def time_stages(scorer: Scorer, workload: Workload) -> Stages:
             analyser = FrameAnalyser(band, blocks.size)
             analyser.push(blocks.ravel())
         with ending("functionals"):
-            scorer.extractor.native(analyser.contours())
-        for feature_set in scorer.extractor.smile_sets:
-            with speaking(f"openSMILE {feature_set}"):
-                stream = smile.SmileStream(feature_set, band.sample_rate)
-                stream.write(smile.to_pcm(Leveller(band.sample_rate)(blocks.ravel())))
-                time.sleep(_SETTLE_SECONDS)
-            with ending(f"openSMILE {feature_set}"):
-                stream.result()
-            stream.close()
+            contours = analyser.contours()
+            speech = Speech(analyser.samples, band, contours, native_features(contours), None)
+        for feature_set in scorer.extractor.sets:
+            with closing(feature_set.meter(band)) as meter:
+                with speaking(f"{feature_set.name} set"):
+                    meter.push(blocks.ravel())
+                    time.sleep(_SETTLE_SECONDS * feature_set.is_slow)
+                with ending(f"{feature_set.name} set"):
+                    meter.pause()
+                    meter.measure(speech)
         with ending("model"):
             scorer.model.predict(np.zeros((1, len(scorer.card.plan.names)), np.float32))
     return Stages(speaking.medians(), ending.medians())

@@ -31,11 +31,15 @@ _LINE_NOISE_RMS = 3e-4
 
 @dataclass(frozen=True)
 class Script:
-    """One stream: 16-bit audio, when it starts, and the seconds at which it sends `flush`."""
+    """One stream: 16-bit audio, when it starts, and the seconds at which it sends `flush`.
+
+    A conversation has the same audio in `mulaw`, for a phone protocol.
+    """
 
     pcm: bytes | memoryview
     delay: float = 0.0
     flushes: tuple[float, ...] = ()
+    mulaw: bytes | memoryview = b""
 
     @property
     def seconds(self) -> float:
@@ -46,7 +50,7 @@ class Workload:
     """The utterances in the first channel of some files, up to ten minutes of audio."""
 
     def __init__(self, files: Sequence[str]) -> None:
-        extractor = Extractor(FeaturePlan(()))
+        extractor = Extractor(FeaturePlan.parse("native"))
         self.utterances: list[Float32s] = []
         remaining = float(_ENOUGH_SECONDS)
         for file in files:
@@ -73,13 +77,16 @@ class Workload:
             parts += [self.utterances[random.integers(len(self.utterances))], _gap(random)]
             starts.append(starts[-1] + len(parts[-2]) + len(parts[-1]))
         # The streams are views of one recording, so that thousands of them fit in memory.
-        pcm = memoryview(encode(np.concatenate(parts), "pcm_s16le"))
+        recording = np.concatenate(parts)
+        pcm, mulaw = (memoryview(encode(recording, name)) for name in ("pcm_s16le", "mulaw"))
         chosen = random.choice([at for at in starts if at < _VARIETY_SECONDS * RATE], streams)
         delays = random.uniform(0, _RAMP_SECONDS, streams)
         delays -= delays.min()
         length = round((seconds + delays.max()) * RATE)
         return [
-            Script(pcm[2 * start : 2 * (start + length)], delay)
+            Script(
+                pcm[2 * start : 2 * (start + length)], delay, mulaw=mulaw[start : start + length]
+            )
             for start, delay in zip(chosen, delays.tolist(), strict=True)
         ]
 

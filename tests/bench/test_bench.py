@@ -7,13 +7,15 @@ from click.testing import CliRunner
 from websockets.asyncio.server import serve
 
 from dulcet.bench import measures
-from dulcet.bench.load import Outcome, Reading, Target, play
+from dulcet.bench.load import Outcome, Reading, play
 from dulcet.bench.measures import Latency, UnderLoad
 from dulcet.bench.report import Report, as_table
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import RATE, Script, Workload
 from dulcet.cli.main import main
 from dulcet.stream.scorer import SAMPLE_FILE
-from tests.servers import serving
+from tests.monitor.desk import Reader, monitored
+from tests.servers import serving, wait_for
 
 QUICK = ["--length", "2", "--repeats", "1", "--streams", "3", "--seconds", "3"]
 
@@ -25,7 +27,16 @@ def level(streams, delay_ms, lateness_ms=0.0, failures=()):
 
 def test_a_local_run_reports_every_figure_and_leaves_no_history(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    arguments = ["bench", *QUICK, "--format", "json", "--plots", str(tmp_path / "plots")]
+    arguments = [
+        "bench",
+        *QUICK,
+        "--model",
+        "standard",
+        "--format",
+        "json",
+        "--plots",
+        str(tmp_path / "plots"),
+    ]
     report = json.loads(CliRunner().invoke(main, arguments, catch_exceptions=False).stdout)
     by_silence, by_flush = (row["latency"] for row in report["by_length"])
     assert by_silence["scores"] == by_flush["scores"] == 1
@@ -33,16 +44,27 @@ def test_a_local_run_reports_every_figure_and_leaves_no_history(tmp_path, monkey
     (loaded,) = report["by_streams"]
     assert loaded["latency"]["failures"] == {} and loaded["cpu_ms_per_audio_second"] > 0
     assert report["first_score_seconds"] > 0
-    assert "openSMILE egemaps" in report["stages"]["while_speaking"]
+    assert "egemaps set" in report["stages"]["while_speaking"]
     assert len(list((tmp_path / "plots").glob("*.png"))) == 2
     assert not (tmp_path / "data").exists()
 
 
-def test_a_server_at_a_url_is_measured_and_its_refusals_are_named():
+def test_a_server_at_a_url_is_measured_keeps_nothing_and_has_its_refusals_named():
     with serving("--model", "native", "--max-streams", 2) as server:
         result = CliRunner().invoke(main, ["bench", *QUICK, "--url", server.http])
+        desk = Reader(server.http)
+        desk.call("Ada")
+        assert {row["speaker"] for row in wait_for(lambda: desk.rows("calls"))} == {"Ada"}
     assert "1 over_capacity" in result.stdout
     assert "Most streams at p99 <= 100 ms: 0" in result.stdout
+
+
+def test_twilio_calls_are_timed_by_the_event_feed(native, tmp_path):
+    scripts = Workload([str(SAMPLE_FILE)]).conversations(1, 6)
+    with monitored(native, tmp_path) as desk:
+        outcome = asyncio.run(play(Target(desk.http, protocol="twilio"), scripts))
+    assert not outcome.failures
+    assert min(reading.from_decision for reading in outcome.readings) > 0
 
 
 @pytest.mark.parametrize("url", ["localhost:8765", "ws://[", "ftp://127.0.0.1"])

@@ -14,7 +14,7 @@ _SECONDS = options.Number(1, 7.5)
 
 @click.command("bench", context_settings={"show_default": True})
 @click.argument("files", metavar="[FILE]...", nargs=-1)
-@click.option("--url", help="Measure this server, which will keep the scores. Uses DULCET_TOKEN.")
+@click.option("--url", help="Measure this server, which keeps none of it. Uses DULCET_TOKEN.")
 @options.model
 @click.option("--workers", type=click.IntRange(min=1), default=1, help="Of the local server.")
 @click.option(
@@ -59,10 +59,10 @@ def command(
     """
     import msgspec
 
-    from dulcet.bench.load import Target
     from dulcet.bench.report import Plan, as_table, benchmark
     from dulcet.bench.server import launch, serve_command
     from dulcet.bench.stages import time_stages
+    from dulcet.bench.wire import Target
     from dulcet.bench.workload import Workload
     from dulcet.stream.files import find_audio
     from dulcet.stream.scorer import SAMPLE_FILE, Scorer
