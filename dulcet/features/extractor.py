@@ -56,9 +56,6 @@ class Extractor:
         self.picks = np.array([position[name] for name in plan.names], np.intp)
         self.is_slow = any(each.is_slow for each in self.sets)
         self.needs_script = any(each.needs_script for each in self.sets)
-        # TEMPORARY
-        self.smile_sets = [each.name for each in self.sets if each.name in ("egemaps", "compare")]
-        self.native = native.native_features
 
 
 class Extraction:

@@ -25,10 +25,9 @@ from dulcet.stream.scorer import Scorer
 _log = logging.getLogger(__name__)
 
 
-def serve(
-    settings: MonitorSettings, host: str, port: int, workers: int, announce: Callable[[str], None]
-) -> None:
+def serve(settings: MonitorSettings, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Serve until a signal. `announce` is given the dashboard's URL. Raises `DulcetError`."""
+    workers = settings.limits.workers
     if workers > 1 and not hasattr(socket, "send_fds"):
         raise DulcetError("--workers needs Linux or macOS: here, run several replicas instead")
     credentials = Credentials.from_environment()

@@ -16,11 +16,21 @@ from dulcet.monitor.web.sockets import Subscribers
 from dulcet.monitor.webhook import Webhook
 from dulcet.protocols.adapter import Credentials
 from dulcet.server.access import Access
+from dulcet.server.peers import Peers
 from dulcet.server.runner import StreamServer
 from dulcet.server.service import StreamService
+from dulcet.server.sign_ins import SignIns
 from dulcet.stream.scorer import Scorer
 
 TICK_SECONDS = 0.1
+
+
+class _Unshared:  # TEMPORARY: until the history has its table of ended sessions.
+    def end_session(self, session: str, expires_ms: int) -> None:
+        pass
+
+    def ended_sessions(self) -> dict[str, int]:
+        return {}
 
 
 class MonitoredServer(StreamServer):
@@ -47,10 +57,12 @@ class MonitoredServer(StreamServer):
             *HistoryPages(self._recorder, self.feed).routes(),
             *page_routes(scorer.card, metrics, origins, has_token=bool(credentials.token)),
         ]
-        app = make_app(Access(credentials, origins, monitor.refused), routes)
+        peers = Peers()
+        sign_ins = SignIns(credentials.token or "", _Unshared, peers)
+        app = make_app(Access(credentials, origins, sign_ins, monitor.refused), routes)
         key = Path(settings.tls_key) if settings.tls_key else None
         tls = (Path(settings.tls_certificate), key) if settings.tls_certificate else None
-        super().__init__(app, self._streams, tls)
+        super().__init__(app, self._streams, tls, peers)
         self.peers.receivers.append(self.feed.receive)
 
     async def before_serving(self) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from dulcet.models.model import DEFAULT_MODEL
 from dulcet.server.limits import Limits
 
 
@@ -15,7 +16,7 @@ class MonitorSettings:
         allowed_origins: Other sites whose pages may open websockets.
     """
 
-    model: str = "standard"
+    model: str = DEFAULT_MODEL
     listeners: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
     database: str | None = field(default=None, repr=False)

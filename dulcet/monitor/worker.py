@@ -12,7 +12,6 @@ from dulcet.stream.scorer import Scorer
 def _make_server(encoded: bytes) -> MonitoredServer:
     settings, replica = msgspec.json.decode(encoded, type=tuple[MonitorSettings, str])
     scorer = Scorer(settings.model, listeners=settings.listeners)
-    scorer.warm_up()
     return MonitoredServer(settings, scorer, Credentials.from_environment(), replica)
 
 

@@ -1,23 +1,26 @@
 """Who may reach what. One check per request; a websocket's messages pass by untouched."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import itsdangerous
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.status import WS_1008_POLICY_VIOLATION
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketDisconnect
 
+from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import Credentials, Handshake, same_secret
 from dulcet.protocols.registry import ADAPTERS
+from dulcet.server.errors import error_response
 from dulcet.server.guard import hostname, is_loopback, trusts_origin, with_headers
+from dulcet.server.score_route import SCORE_PATH
 from dulcet.server.service import SIGNED_IN
+from dulcet.server.sign_ins import COOKIE, SESSION_SECONDS, SignIns
 
-SESSION_SECONDS = 12 * 3600
-_COOKIE = "dulcet_session"
 _MAX_FORM_BYTES = 4096
 _AUDIO_PATHS = {f"/v1/{adapter.name}" for adapter in ADAPTERS}
 _PHONE_PATHS = _AUDIO_PATHS - {"/v1/stream"}
@@ -36,15 +39,17 @@ _EXPLANATIONS = {
 
 
 class Access:
-    """The rules, and the sign-in page. Sessions are signed by the token, so replicas share them."""
+    """The rules, and the sign-in page."""
 
     def __init__(
-        self, credentials: Credentials, origins: Iterable[str], refused: Callable[[str], None]
+        self,
+        credentials: Credentials,
+        origins: Iterable[str],
+        sign_ins: SignIns,
+        refused: Callable[[str], None],
     ) -> None:
-        self._token, self._origins, self._refused = credentials.token, set(origins), refused
-        self._signer = itsdangerous.TimestampSigner(
-            self._token or "", salt=_COOKIE, digest_method=hashlib.sha256
-        )
+        self._credentials, self._token = credentials, credentials.token
+        self._origins, self._sign_ins, self._refused = set(origins), sign_ins, refused
         secrets = {
             "/v1/twilio": credentials.twilio_auth_token,
             "/v1/audiohook": credentials.audiohook_secret,
@@ -58,18 +63,50 @@ class Access:
         ]
 
     def guard(self, app: ASGIApp) -> ASGIApp:
-        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] == "lifespan" or scope["path"] == "/healthz":
-                await app(scope, receive, send)
-                return
+        async def checked(scope: Scope, receive: Receive, send: Send) -> None:
             peer = HTTPConnection(scope)
+            session = await self._session(peer)
+            scope[SIGNED_IN] = session is not None
             code = self._check_token(peer) if self._token else self._check_local(peer)
             answer = app if code is None else self._refusal(peer, code)
             if scope["type"] == "http":
                 send = with_headers(send, cache="private, no-cache", policy=_POLICY)
+            elif session is not None:
+                send = self._until_signed_out(session, send)
             await answer(scope, receive, send)
 
+        # A browser's preflight carries no token, so it is answered ahead of the check.
+        for_allowed_sites = CORSMiddleware(
+            checked, list(self._origins), ["POST"], ["Authorization", "Content-Type"]
+        )
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "lifespan" or scope["path"] == "/healthz":
+                await app(scope, receive, send)
+            elif scope["path"] == SCORE_PATH:
+                await for_allowed_sites(scope, receive, send)
+            else:
+                await checked(scope, receive, send)
+
         return guarded
+
+    async def _session(self, peer: HTTPConnection) -> str | None:
+        # A browser sends the cookie on behalf of any page, so the page must be ours.
+        if self._token and COOKIE in peer.cookies and self._trusts_origin(peer):
+            return await self._sign_ins.session(peer.cookies[COOKIE])
+        return None
+
+    def _until_signed_out(self, session: str, send: Send) -> Send:
+        """A websocket that a cookie opened gets nothing more once that has been signed out."""
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "websocket.send" and self._sign_ins.has_ended(session):
+                code, reason = WS_1008_POLICY_VIOLATION, "unauthorized"
+                await send({"type": "websocket.close", "code": code, "reason": reason})
+                raise WebSocketDisconnect(code, reason)
+            await send(message)
+
+        return sending
 
     def _check_local(self, peer: HTTPConnection) -> str | None:
         """With no token, only this machine's programs and this server's own pages get in."""
@@ -89,25 +126,25 @@ class Access:
 
     def _check_token(self, peer: HTTPConnection) -> str | None:
         path, is_socket = peer.scope["path"], peer.scope["type"] == "websocket"
-        # A browser sends the cookie on behalf of any page, so the page must be ours.
-        peer.scope[SIGNED_IN] = self._has_session(peer) and self._trusts_origin(peer)
-        if peer.scope[SIGNED_IN] or (path in _AUDIO_PATHS if is_socket else path == "/login"):
+        is_open = path in _AUDIO_PATHS if is_socket else path == "/login" or _is_client(path)
+        if peer.scope[SIGNED_IN] or is_open:
             return None
-        # Only a websocket may carry the token in its URL: a browser cannot give it headers.
-        query = dict(peer.query_params) if is_socket else {}
+        # A websocket may carry the token in its URL, because a browser cannot give it headers.
+        query = dict(peer.query_params) if is_socket or path == SCORE_PATH else {}
         offered = Handshake(query=query, headers=dict(peer.headers)).secrets()
+        if path == SCORE_PATH and self._credentials.may_send(offered):
+            return None
         return None if any(same_secret(each, self._token) for each in offered) else "unauthorized"
 
     def _trusts_origin(self, peer: HTTPConnection) -> bool:
         return trusts_origin(peer.headers, ["http", "https"], self._origins)
 
-    def _has_session(self, peer: HTTPConnection) -> bool:
-        return self._signer.validate(peer.cookies.get(_COOKIE, ""), SESSION_SECONDS)
-
     def _refusal(self, peer: HTTPConnection, code: str) -> Response:
         if code == "unauthorized" and peer.scope["path"] == "/":
             return _sign_in_page(401)
         self._refused(code)
+        if peer.scope["path"] == SCORE_PATH:
+            return error_response(DulcetError(_EXPLANATIONS[code], code=code))
         status = 401 if code == "unauthorized" else 403
         return PlainTextResponse(f"{code}: {_EXPLANATIONS[code]}\n", status)
 
@@ -126,14 +163,21 @@ class Access:
         is_secure = request.scope["scheme"] == "https" or request.headers.get(
             "origin", ""
         ).startswith("https:")
-        session = self._signer.sign("supervisor").decode()
-        response.set_cookie(_COOKIE, session, SESSION_SECONDS, secure=is_secure, httponly=True)
+        session = self._sign_ins.begin()
+        response.set_cookie(COOKIE, session, SESSION_SECONDS, secure=is_secure, httponly=True)
         return response
 
     async def _sign_out(self, request: Request) -> Response:
+        if session := await self._session(request):
+            await self._sign_ins.end(session)
         response = RedirectResponse("./", 303)
-        response.delete_cookie(_COOKIE)
+        response.delete_cookie(COOKIE)
         return response
+
+
+def _is_client(path: str) -> bool:
+    """The browser client is public source, and a page's `import` cannot send a token."""
+    return path.startswith("/client/")
 
 
 def _sign_in_page(status: int, problem: str = "") -> Response:

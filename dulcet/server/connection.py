@@ -1,11 +1,12 @@
 """Drives one websocket: its adapter on the event loop, its session in the pool."""
 
 import asyncio
+import itertools
 import logging
 import math
 import time
 from collections import deque
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,13 +14,27 @@ from starlette import status
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from dulcet.errors import DulcetError, ProtocolError
-from dulcet.protocols.adapter import Action, Adapter, Decline, End, Labels, Open, Send, Unscored
-from dulcet.server.inbox import Command, Inbox
+from dulcet.protocols.adapter import (
+    Action,
+    Adapter,
+    Decline,
+    End,
+    Flush,
+    Labels,
+    Open,
+    Send,
+    SetListeners,
+    Skip,
+    Unscored,
+)
+from dulcet.server.admission import Admission
+from dulcet.server.errors import named
+from dulcet.server.inbox import Inbox
 from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer, StreamInfo
 from dulcet.server.pool import WorkerPool
-from dulcet.server.scoring import named, outcomes
-from dulcet.server.shortcut import GOODBYE_SECONDS, SHORTCUT
+from dulcet.server.scoring import outcomes
+from dulcet.server.shortcut import GOODBYE_SECONDS, MESSAGES_PER_YIELD, SHORTCUT
 from dulcet.stream.events import Error
 from dulcet.stream.scorer import Scorer
 from dulcet.stream.session import Session
@@ -34,8 +49,8 @@ _CLOSE_CODES = {
     "internal": status.WS_1011_INTERNAL_ERROR,
 }
 _CONTROL_BURST_SECONDS = 4
-# A sender whose messages are already buffered would otherwise never give up the event loop.
-_MESSAGES_PER_YIELD = 32
+# Audio pays for a few messages that belong with it, such as the other track's.
+_CONTROL_PER_AUDIO = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Shared:
     pool: WorkerPool
     limits: Limits
     observer: Observer
+    admission: Admission
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,8 @@ class Connection:
         self._reader: asyncio.Task[None] | None = None
         self._scoring: asyncio.Task[None] | None = None
         self._replies: deque[str] = deque()
-        self._messages = 0
+        self._audio: list[bytes] = []
+        self._audio_credit = _CONTROL_PER_AUDIO / shared.limits.max_control_per_second
         self._patience = shared.limits.idle_seconds
         self._sending: set[asyncio.Timeout] = set()
         self._error: DulcetError | None = None
@@ -77,9 +94,13 @@ class Connection:
             self._reader = asyncio.create_task(self._read())
             await self._watch(self._reader)
         if self._stream is not None and self._scoring is not None:
-            for action in (*self._adapter.remaining(), End()):
-                self._queue(self._stream.inbox, action, time.perf_counter())
+            self._heard_at = time.perf_counter()
+            self._queue_audio()
+            for action in self._adapter.remaining():
+                self._perform(action)
+            self._stream.inbox.put_command(End(), self._heard_at)
             await self._scoring
+            self._shared.admission.release(self)
             self._shared.observer.closed(self._stream.info)
         await self._close()
 
@@ -111,12 +132,13 @@ class Connection:
     async def _read(self) -> None:
         state = self._socket.scope["state"]
         try:
-            self._perform(self._adapter.start())
-            while True:
+            for action in self._adapter.start():
+                self._perform(action)
+            for count in itertools.count():
                 await self._catch_up()
                 if self._ended:
                     return
-                if self._messages % _MESSAGES_PER_YIELD == 0:
+                if count % MESSAGES_PER_YIELD == 0:
                     await asyncio.sleep(0)
                 state[SHORTCUT] = self._hear
                 try:
@@ -130,38 +152,67 @@ class Connection:
                     return
                 for content in (message.get("bytes"), message.get("text")):
                     if content is not None:
-                        self._hear(content)
+                        self._hear([content])
         except Exception as error:
             self._error = self._error or named(error)
 
-    def _hear(self, content: str | bytes) -> bool:
-        """Take one message. Returns whether `_read` has to act before the next."""
+    def _hear(self, messages: list[str | bytes]) -> bool:
+        """Take what one read held. Returns whether `_read` has to act before the next.
+
+        This runs for every 20 ms of every call, so audio is only gathered and appended.
+        """
         self._heard_at = time.perf_counter()
-        self._messages += 1
+        receive, audio = self._adapter.receive, self._audio
         try:
-            self._perform(self._adapter.receive(content))
+            for message in messages:
+                is_paid_for = False
+                for action in receive(message):
+                    if type(action) is bytes:
+                        if action:
+                            audio.append(action)
+                            is_paid_for = True
+                    elif type(action) is Unscored:
+                        is_paid_for = True
+                    elif not self._perform(action):
+                        return True
+                if is_paid_for:
+                    self._control_clock -= self._audio_credit
+                else:
+                    self._count_control_message()
+            self._queue_audio()
         except Exception as error:
             self._error, self._ended = self._error or named(error), True
+            return True
         is_full = self._stream is not None and self._stream.inbox.is_full
-        must_yield = self._messages % _MESSAGES_PER_YIELD == 0
-        return self._ended or is_full or must_yield or bool(self._replies)
+        return is_full or bool(self._replies)
 
-    def _perform(self, actions: Iterable[Action]) -> None:
-        for action in actions:
-            if isinstance(action, End):
+    def _queue_audio(self) -> None:
+        if self._audio:
+            self._inbox().put_audio(b"".join(self._audio), self._heard_at)
+            self._audio.clear()
+
+    def _perform(self, action: Action) -> bool:
+        """Returns whether the stream goes on."""
+        self._queue_audio()
+        match action:
+            case End():
                 self._ended = True
-                return
-            if isinstance(action, Send):
-                self._replies.append(action.text)
-            elif isinstance(action, Open):
+            case Send(text):
+                self._replies.append(text)
+            case Open():
                 self._open(action)
-            elif isinstance(action, Decline):
-                self._tell_observer(Error(code=action.error.code, message=str(action.error)))
-            elif self._stream is None:
-                raise ProtocolError("audio or a command came before the stream's format")
-            else:
-                self._queue(self._stream.inbox, action, self._heard_at)
-        self._count_message()
+            case Decline(error):
+                self._tell_observer(Error(code=error.code, message=str(error)))
+            case bytes():
+                self._inbox().put_audio(action, self._heard_at)
+            case Flush() | Skip() | SetListeners():
+                self._inbox().put_command(action, self._heard_at)
+        return not self._ended
+
+    def _inbox(self) -> Inbox:
+        if self._stream is None:
+            raise ProtocolError("audio or a command came before the stream's format")
+        return self._stream.inbox
 
     async def _catch_up(self) -> None:
         while self._replies:
@@ -171,21 +222,7 @@ class Connection:
             await self._stream.inbox.room()
             self._pushing_back, self._heard_at = False, time.perf_counter()
 
-    def _queue(self, inbox: Inbox, action: bytes | Unscored | Command, now: float) -> None:
-        if isinstance(action, bytes):
-            if action:
-                inbox.put_audio(action, now)
-                self._credit_audio()
-        elif isinstance(action, Unscored):
-            self._credit_audio()
-        else:
-            inbox.put_command(action, now)
-
-    def _credit_audio(self) -> None:
-        """Audio pays for its own message, and for a few that belong with it."""
-        self._control_clock -= 4 / self._shared.limits.max_control_per_second
-
-    def _count_message(self) -> None:
+    def _count_control_message(self) -> None:
         rate = self._shared.limits.max_control_per_second
         self._control_clock = max(self._control_clock, self._heard_at) + 1 / rate
         if self._control_clock - self._heard_at > _CONTROL_BURST_SECONDS:
@@ -204,6 +241,11 @@ class Connection:
             channel=opening.channel,
             end_silence_ms=self._shared.limits.end_silence_ms if silence is None else silence,
         )
+        try:
+            self._shared.admission.admit(self, self._adapter.name, opening)
+        except ProtocolError:
+            session.close()
+            raise
         info = StreamInfo.new(self._adapter.name, opening)
         self._stream = _Stream(info, session, Inbox(opening))
         self._scoring = asyncio.create_task(self._score(self._stream))
@@ -215,8 +257,8 @@ class Connection:
             for event in events:
                 if event.type == "summary":
                     await self._report_error()
-                self._shared.observer.event(stream.info, event)
                 await self._send(self._adapter.report(event))
+                self._shared.observer.event(stream.info, event)
 
     async def _report_error(self) -> None:
         """Tell of the error once, ahead of any summary, which is always the last event."""

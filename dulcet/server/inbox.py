@@ -12,9 +12,9 @@ from dulcet.stream.decoding import SAMPLE_BYTES
 
 Command = Flush | Skip | SetListeners | End
 
-_TURN_SECONDS = 1.0
+_BATCH_SECONDS = 1.0
 _FULL_SECONDS = 2.0
-_FULL_TURNS = 64
+_FULL_BATCHES = 64
 # Live audio arrives in bursts after a network stall, so a sender may be this far ahead, and this
 # much too fast, and still count as live.
 _LIVE_LEAD_SECONDS = 1.0
@@ -34,16 +34,16 @@ class Batch:
 
 
 class Inbox:
-    """Gathers small frames into turns, splits large ones, and pushes back when it is full.
+    """Gathers small frames into batches, splits large ones, and pushes back when it is full.
 
-    A lane calls `take`. All else belongs to the event loop.
+    The pool calls `take`. All else belongs to the event loop.
     """
 
     def __init__(self, opening: Open) -> None:
         self.urgency = Urgency()
         self._rate = opening.sample_rate * opening.channels * SAMPLE_BYTES[opening.encoding]
-        self._turn_bytes = round(_TURN_SECONDS * self._rate)
-        self._turns: deque[Batch] = deque()
+        self._batch_bytes = round(_BATCH_SECONDS * self._rate)
+        self._batches: deque[Batch] = deque()
         self._changing = threading.Lock()
         self._bytes = 0
         self._due_bytes = self._urgent_bytes = 1.0
@@ -52,13 +52,17 @@ class Inbox:
         self._audio_clock = 0.0
 
     def put_audio(self, audio: bytes, now: float) -> None:
-        self._audio_clock = max(self._audio_clock, now) + len(audio) / self._rate / _LIVE_SPEED
+        size = len(audio)
+        self._audio_clock = max(self._audio_clock, now) + size / self._rate / _LIVE_SPEED
         if self._audio_clock - now >= _LIVE_LEAD_SECONDS:
             self.urgency.since = self._audio_clock
         with self._changing:
-            for start in range(0, len(audio), self._turn_bytes):
-                self._open_turn(now).audio += audio[start : start + self._turn_bytes]
-            self._bytes += len(audio)
+            if size <= self._batch_bytes:
+                self._open_batch(now).audio += audio
+            else:
+                for start in range(0, size, self._batch_bytes):
+                    self._open_batch(now).audio += audio[start : start + self._batch_bytes]
+            self._bytes += size
         if self._bytes >= self._due_bytes:
             self._due.set()
         if self._bytes >= self._urgent_bytes:
@@ -66,7 +70,7 @@ class Inbox:
 
     def put_command(self, command: Command, now: float) -> None:
         with self._changing:
-            self._open_turn(now).command = command
+            self._open_batch(now).command = command
         self.urgency.deadline = 0
         self._due.set()
 
@@ -76,7 +80,7 @@ class Inbox:
             self._room.set()
         self._due_bytes = max(1, slack_seconds * self._rate - 1e-6)
         self._urgent_bytes = max(1, leeway_seconds * self._rate - 1e-6)
-        if any(turn.command for turn in self._turns):
+        if any(batch.command for batch in self._batches):
             self.urgency.deadline = 0
             return
         self.urgency.deadline = time.perf_counter() + leeway_seconds - self.seconds
@@ -85,11 +89,11 @@ class Inbox:
             await self._due.wait()
 
     def take(self) -> Batch:
-        """The next turn, with all the audio that has joined it since `wait` returned."""
+        """The next batch, with all the audio that has joined it since `wait` returned."""
         with self._changing:
-            turn = self._turns.popleft()
-            self._bytes -= len(turn.audio)
-        return turn
+            batch = self._batches.popleft()
+            self._bytes -= len(batch.audio)
+        return batch
 
     async def room(self) -> None:
         """Wait until `is_full` no longer holds."""
@@ -98,7 +102,7 @@ class Inbox:
 
     @property
     def is_full(self) -> bool:
-        return self._bytes > _FULL_SECONDS * self._rate or len(self._turns) > _FULL_TURNS
+        return self._bytes > _FULL_SECONDS * self._rate or len(self._batches) > _FULL_BATCHES
 
     @property
     def is_live(self) -> bool:
@@ -109,11 +113,11 @@ class Inbox:
         """Audio that is waiting."""
         return self._bytes / self._rate
 
-    def _open_turn(self, now: float) -> Batch:
-        last = self._turns[-1] if self._turns else None
-        if last is None or last.command or len(last.audio) >= self._turn_bytes:
+    def _open_batch(self, now: float) -> Batch:
+        last = self._batches[-1] if self._batches else None
+        if last is None or last.command or len(last.audio) >= self._batch_bytes:
             last = Batch(bytearray(), arrived=now)
-            self._turns.append(last)
+            self._batches.append(last)
         elif self._bytes < self._urgent_bytes:
             last.arrived = now
         return last

@@ -1,7 +1,7 @@
-"""The threads that do the scoring, so that the event loop only moves bytes.
+"""Runs the streams' scoring: on the event loop if it is quick, and otherwise in threads.
 
 Work is done in order of deadline. A stream in mid-utterance can wait, and its audio piles up
-meanwhile, so a busy worker does fewer and larger turns, which cost less.
+meanwhile, so a busy worker does fewer and larger batches, which cost less.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 # Live work that keeps waiting this long means that one more stream would hurt the others.
@@ -22,16 +23,18 @@ _MEMORY_SECONDS = 1.0
 _PROVEN_SECONDS = 1.0
 # Within this of their deadlines the oldest stream goes first, so overload falls on newcomers.
 _URGENT_SECONDS = 0.05
-_BULK_TURNS_AT_ONCE = 2
+_BULK_JOBS_AT_ONCE = 2
+# How long the event loop works before it reads the sockets again.
+_SLICE_SECONDS = 0.01
 
 _Result = TypeVar("_Result")
 
 
 @dataclass
 class Urgency:
-    """Since when a stream has kept to real time, and when its next turn must be done.
+    """Since when a stream has kept to real time, and when its next batch must be done.
 
-    Both are `perf_counter` times, and may change while the turn waits.
+    Both are `perf_counter` times, and may change while the batch waits.
     """
 
     since: float = field(default_factory=time.perf_counter)
@@ -46,18 +49,22 @@ class _Job:
 
 
 class WorkerPool:
-    """Senders that run ahead of real time take turns, and only when no live stream waits."""
+    """Senders that run ahead of real time are served only when no live stream waits.
+
+    With no `threads`, the event loop does the work between its reads. For jobs of a millisecond,
+    that is far cheaper than passing the interpreter's lock to and fro.
+    """
 
     def __init__(self, threads: int, niceness: int = 0) -> None:
         self._niceness = niceness
         self._waiting: list[_Job] = []
         self._tickets: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._choosing = threading.Lock()
-        self._bulk = asyncio.Semaphore(_BULK_TURNS_AT_ONCE)
+        self._bulk = asyncio.Semaphore(_BULK_JOBS_AT_ONCE)
         self._live_jobs = 0
         self._delay = self._measured_at = 0.0
         self._threads = [
-            threading.Thread(target=self._work, name="dulcet-lane", daemon=True)
+            threading.Thread(target=self._work, name="dulcet-scoring", daemon=True)
             for _ in range(threads)
         ]
         for thread in self._threads:
@@ -100,8 +107,20 @@ class WorkerPool:
     def _submit(self, work: Callable[[], _Result], urgency: Urgency) -> asyncio.Future[_Result]:
         job = _Job(work, urgency, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
-        self._tickets.put(True)
+        if self._threads:
+            self._tickets.put(True)
+        elif len(self._waiting) == 1:
+            job.done.get_loop().call_soon(self._work_on_loop)
         return job.done
+
+    def _work_on_loop(self) -> None:
+        started = time.perf_counter()
+        self._waiting.sort(key=partial(_rank, started + _URGENT_SECONDS), reverse=True)
+        while self._waiting and time.perf_counter() - started < _SLICE_SECONDS:
+            job = self._waiting.pop()
+            _deliver(job.done, job.work())
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._work_on_loop)
 
     def _work(self) -> None:
         if sys.platform == "linux":  # Elsewhere it would apply to the whole process.
@@ -113,9 +132,13 @@ class WorkerPool:
     def _choose(self) -> _Job:
         soon = time.perf_counter() + _URGENT_SECONDS
         with self._choosing:
-            job = min(self._waiting, key=lambda j: (max(j.urgency.deadline, soon), j.urgency.since))
+            job = min(self._waiting, key=partial(_rank, soon))
             self._waiting.remove(job)
         return job
+
+
+def _rank(soon: float, job: _Job) -> tuple[float, float]:
+    return max(job.urgency.deadline, soon), job.urgency.since
 
 
 def _deliver(done: asyncio.Future[_Result], result: _Result) -> None:

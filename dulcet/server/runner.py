@@ -18,7 +18,7 @@ from websockets.frames import Frame
 from dulcet.errors import DulcetError
 from dulcet.server.peers import Link, Peers, unlinked
 from dulcet.server.service import StreamService
-from dulcet.server.shortcut import GOODBYE_SECONDS, SHORTCUT, Hear
+from dulcet.server.shortcut import GOODBYE_SECONDS, MESSAGES_PER_YIELD, SHORTCUT, FrameReader, Hear
 
 _BACKLOG = 2048
 _LINGER_SECONDS = 60
@@ -37,6 +37,30 @@ def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
 
 class _Protocol(WebSocketsSansIOProtocol):
     """Adds the shortcut, and drops a closed socket whose peer leaves data unread."""
+
+    _reader: FrameReader | None = None
+    _passed_on = 0
+
+    def data_received(self, data: bytes) -> None:
+        reader = self._reader
+        if reader is None:
+            # uvicorn's HTTP protocol passes on the whole request, and nothing after it.
+            self._reader = FrameReader(self.config.ws_max_size)
+            super().data_received(data)
+            return
+        if left := reader.left_of_frame:
+            self._parse(reader, data[:left])
+            data = data[left:]
+        if (hear := self._shortcut()) is not None:
+            messages, data = reader.simple_messages(data)
+            if messages and hear(messages):
+                self._wake_app()
+        if data and not self.transport.is_closing():
+            self._parse(reader, data)
+
+    def _parse(self, reader: FrameReader, data: bytes) -> None:
+        reader.pass_over(data)
+        super().data_received(data)
 
     async def run_asgi(self) -> None:
         await super().run_asgi()
@@ -57,12 +81,23 @@ class _Protocol(WebSocketsSansIOProtocol):
             super().handle_text(event)
 
     def _pass_on(self, content: str | bytes) -> bool:
-        hear: Hear | None = self.scope["state"].get(SHORTCUT)
-        if hear is None or not self.queue.empty():
+        if (hear := self._shortcut()) is None:
             return False
-        if hear(content):
-            self.queue.put_nowait(cast(Any, {"type": "websocket.receive"}))
+        self._passed_on += 1
+        if hear([content]) or self._passed_on % MESSAGES_PER_YIELD == 0:
+            self._wake_app()
         return True
+
+    def _shortcut(self) -> Hear | None:
+        """None while earlier messages are queued, or a fragmented one is under way."""
+        if self.frames or self.close_sent or not self.queue.empty():
+            return None
+        return self.scope["state"].get(SHORTCUT)
+
+    def _wake_app(self) -> None:
+        self.queue.put_nowait(cast(Any, {"type": "websocket.receive"}))
+        self.read_paused = True
+        self.transport.pause_reading()
 
     def _abort_if_unread(self, seconds: float) -> None:
         if not self.disconnected and self.transport.get_write_buffer_size():
@@ -73,7 +108,11 @@ class StreamServer(uvicorn.Server):
     """Serves `app` until a signal. SIGTERM lets calls finish; Ctrl-C ends them with a summary."""
 
     def __init__(
-        self, app: ASGIApp, service: StreamService, tls: tuple[Path, Path | None] | None = None
+        self,
+        app: ASGIApp,
+        service: StreamService,
+        tls: tuple[Path, Path | None] | None = None,
+        peers: Peers | None = None,
     ) -> None:
         certificate, key = tls or (None, None)
         config = uvicorn.Config(
@@ -94,7 +133,7 @@ class StreamServer(uvicorn.Server):
         )
         super().__init__(config)
         self.service = service
-        self.peers = Peers()
+        self.peers = peers or Peers()
         self.ignores_second_sigterm = False
         self.link: Link = unlinked
         """Joins this server to the other workers or replicas while it runs."""

@@ -1,6 +1,5 @@
-"""One stream's session, run turn by turn in the pool."""
+"""One stream's session, run batch by batch in the pool."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
@@ -8,16 +7,16 @@ from typing import NamedTuple
 
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import End, Flush, SetListeners, Skip
+from dulcet.server.errors import named
 from dulcet.server.inbox import Inbox
 from dulcet.server.pool import WorkerPool
 from dulcet.stream.events import Event
+from dulcet.stream.pacing import leeway_seconds, slack_seconds
 from dulcet.stream.session import Session
-
-_log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
-    """What a turn gave. An error ends the session, and its events then end with the summaries."""
+    """What a batch gave. An error ends the session, and its events then end with the summaries."""
 
     events: list[Event]
     is_last: bool = False
@@ -26,32 +25,24 @@ class Outcome(NamedTuple):
 
 async def outcomes(session: Session, inbox: Inbox, pool: WorkerPool) -> AsyncIterator[Outcome]:
     """Each outcome that has something to tell, until an `End` or an error."""
-    take_turn, outcome = partial(_take_turn, session, inbox), Outcome(session.begin())
+    feed_batch, outcome = partial(_feed_batch, session, inbox), Outcome(session.begin())
     with session:
         while not outcome.is_last:
             if outcome.events:
                 yield outcome
-            await inbox.wait(session.slack_seconds, session.leeway_seconds)
-            outcome = await pool.run(take_turn, inbox.urgency if inbox.is_live else None)
+            await inbox.wait(slack_seconds(session), leeway_seconds(session))
+            outcome = await pool.run(feed_batch, inbox.urgency if inbox.is_live else None)
     yield outcome
 
 
-def named(error: Exception) -> DulcetError:
-    """The error as a peer may hear it. A fault of our own is logged instead."""
-    if isinstance(error, DulcetError):
-        return error
-    _log.error("A stream failed", exc_info=error)
-    return DulcetError("the server failed on this stream", code="internal")
-
-
-def _take_turn(session: Session, inbox: Inbox) -> Outcome:
+def _feed_batch(session: Session, inbox: Inbox) -> Outcome:
     events: list[Event] = []
-    turn = inbox.take()
+    batch = inbox.take()
     try:
-        events += session.feed(turn.audio, arrived=turn.arrived)
-        match turn.command:
+        events += session.feed(batch.audio, arrived=batch.arrived)
+        match batch.command:
             case Flush():
-                events += session.flush(arrived=turn.arrived)
+                events += session.flush(arrived=batch.arrived)
             case Skip(seconds):
                 events += session.skip(seconds)
             case SetListeners(profiles):

@@ -12,24 +12,28 @@ from starlette.websockets import WebSocket
 from dulcet.errors import ProtocolError
 from dulcet.protocols.adapter import Adapter, Credentials, Handshake, Labels
 from dulcet.protocols.registry import ADAPTERS
+from dulcet.server.admission import SLOW_MODEL_SHARE, Admission, usable_cores, worker_is_full
 from dulcet.server.connection import Connection, Shared
+from dulcet.server.errors import shutting_down
 from dulcet.server.limits import Limits
 from dulcet.server.observer import GuardedObserver, Observer, StreamInfo
 from dulcet.server.pool import WorkerPool
+from dulcet.server.score_route import score_route
+from dulcet.server.stream_cost import CostTrials
+from dulcet.server.uploads import Uploads
 from dulcet.stream.events import Error
 from dulcet.stream.scorer import Scorer
 
 SIGNED_IN = "dulcet.signed_in"
 """The ASGI scope key by which middleware vouches for a peer."""
 
-# Starting and ending openSMILE blocks a thread for milliseconds; nothing else does.
-_OPENSMILE_THREADS = 4
-# It has a thread for each speaker, which inherits this and so cannot crowd out the event loop.
-_OPENSMILE_NICENESS = 5
+_SLOW_THREADS = 4
+# A feature set's own threads inherit this, and so cannot crowd out the event loop.
+_SLOW_NICENESS = 5
 
 
 class StreamService:
-    """One worker's streams. `scorer` should be warm."""
+    """One worker's streams."""
 
     def __init__(
         self,
@@ -38,19 +42,22 @@ class StreamService:
         limits: Limits,
         observer: Observer | None = None,
     ) -> None:
-        has_opensmile = bool(scorer.extractor.smile_sets)
-        pool = (
-            WorkerPool(_OPENSMILE_THREADS, _OPENSMILE_NICENESS) if has_opensmile else WorkerPool(1)
-        )
-        self._shared = Shared(scorer, pool, limits, GuardedObserver(observer or Observer()))
+        is_slow, cores = scorer.extractor.is_slow, usable_cores() / limits.workers
+        pool = WorkerPool(_SLOW_THREADS, _SLOW_NICENESS) if is_slow else WorkerPool(0)
+        cores = SLOW_MODEL_SHARE * min(cores, _SLOW_THREADS) if is_slow else min(cores, 1)
+        admission = Admission(CostTrials(scorer).measure, cores, is_quick=not is_slow)
+        guarded = GuardedObserver(observer or Observer())
+        self._shared = Shared(scorer, pool, limits, guarded, admission)
         self._credentials = credentials
         self._connections: dict[Connection, asyncio.Future[None]] = {}
         self._draining = False
         self.limits = limits
+        self.uploads = Uploads(scorer, limits, self._shared.observer.refused)
 
     def routes(self) -> list[BaseRoute]:
         sockets = (WebSocketRoute(f"/v1/{k.name}", partial(self._serve, k)) for k in ADAPTERS)
-        return [Route("/healthz", self._health), *sockets]
+        scoring = score_route(self.uploads, self._shared.observer)
+        return [Route("/healthz", self._health), scoring, *sockets]
 
     @property
     def streams(self) -> int:
@@ -60,7 +67,9 @@ class StreamService:
     @property
     def room(self) -> int:
         """How many more streams would be admitted."""
-        return 0 if self._refusal() else self.limits.max_streams - self.streams
+        if self._refusal():
+            return 0
+        return min(self.limits.max_streams - self.streams, self._shared.admission.room)
 
     @property
     def backlog_seconds(self) -> float:
@@ -70,15 +79,18 @@ class StreamService:
     async def drain(self, hurry: asyncio.Event) -> None:
         """Admit no more, let streams run for the grace period or until `hurry`, then end them."""
         self._draining = True
-        finished: asyncio.Future[Any] = asyncio.gather(*self._connections.values())
+        finished: asyncio.Future[Any] = asyncio.gather(
+            *self._connections.values(), *self.uploads.drain(), return_exceptions=True
+        )
         hurried = asyncio.create_task(hurry.wait())
         await asyncio.wait(
             [finished, hurried], timeout=self.limits.grace_seconds, return_when="FIRST_COMPLETED"
         )
         hurried.cancel()
         for connection in self._connections:
-            connection.stop(_shutting_down())
+            connection.stop(shutting_down())
             connection.hurry()
+        await self.uploads.close()
         await finished
         self._shared.pool.close()
 
@@ -105,20 +117,15 @@ class StreamService:
         try:
             await connection.run()
         finally:
+            self._shared.admission.release(connection)
             self._connections.pop(connection).set_result(None)
 
     def _refusal(self) -> ProtocolError | None:
         if self._draining:
-            return _shutting_down()
+            return shutting_down()
         if self.streams >= self.limits.max_streams or self._shared.pool.overloaded:
-            return ProtocolError(
-                f"this worker is full, with {self.streams} streams", code="over_capacity"
-            )
+            return worker_is_full(self.streams)
         return None
-
-
-def _shutting_down() -> ProtocolError:
-    return ProtocolError("the server is shutting down", code="shutting_down")
 
 
 def _handshake(socket: WebSocket) -> Handshake:

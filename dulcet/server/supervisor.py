@@ -65,7 +65,7 @@ class Supervisor:
         link: To the other replicas.
 
     Raises:
-        DulcetError: From `run`, if a worker cannot start.
+        DulcetError: From `run`, if a worker cannot start, or fails as it stops.
     """
 
     def __init__(
@@ -75,13 +75,14 @@ class Supervisor:
         self._listener, self._count = listener, workers
         self._children: set[_Child] = set()
         self._started = asyncio.Event()
-        self._is_stopping = self._has_failed = False
+        self._is_stopping = False
+        self._failure = ""
 
     def run(self) -> None:
         with tempfile.TemporaryDirectory(prefix="dulcet-metrics-") as self._metrics_folder:
             asyncio.run(self._run())
-        if self._has_failed:
-            raise DulcetError("a worker could not start")
+        if self._failure:
+            raise DulcetError(self._failure)
 
     async def _run(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -111,6 +112,9 @@ class Supervisor:
             status = await child.process.wait()
             mark_process_dead(child.process.pid, self._metrics_folder)  # type: ignore[no-untyped-call]
             if self._is_stopping:
+                # A negative status is our own signal, to a worker that was still starting.
+                if status > 0:
+                    self._failure = self._failure or "a worker failed while it was stopping"
                 break
             if self._started.is_set():
                 _log.warning(
@@ -118,7 +122,7 @@ class Supervisor:
                 )
                 await asyncio.sleep(_RESTART_SECONDS)
             else:
-                self._has_failed = True
+                self._failure = "a worker could not start"
                 self._stop(signal.SIGTERM)
 
     async def _spawn(self) -> _Child:

@@ -141,7 +141,7 @@ def to_dict(event: Event) -> dict[str, Any]:
     """The event as plain JSON values. A field without a value is left out."""
     fields = msgspec.to_builtins(event)
     if event.type == "score" and event.running.chance_above_typical is None:
-        del fields["running"]["chance_above_typical"]
+        fields["running"].pop("chance_above_typical", None)
     return {name: value for name, value in fields.items() if value is not None}
 
 

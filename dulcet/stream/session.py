@@ -107,16 +107,6 @@ class _SessionBase(Generic[_Reported]):
         self.close()
         return events
 
-    @property
-    def slack_seconds(self) -> float:
-        """How much audio a caller may gather before the next `feed` and not delay a score."""
-        return min(track.slack_seconds for track in self._tracks)
-
-    @property
-    def leeway_seconds(self) -> float:
-        """The least further audio with which an utterance could end."""
-        return min(track.leeway_seconds for track in self._tracks)
-
     def close(self) -> None:
         """Drop any utterance in progress. Safe to repeat."""
         self._closed = True

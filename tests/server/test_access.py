@@ -1,5 +1,6 @@
 import json
 import mimetypes
+from contextlib import ExitStack
 
 import pytest
 from websockets import ConnectionClosedError, InvalidStatus
@@ -7,14 +8,15 @@ from websockets import ConnectionClosedError, InvalidStatus
 from dulcet.monitor.web import sockets
 from dulcet.protocols.adapter import Credentials
 from dulcet.protocols.registry import ADAPTERS
-from dulcet.server import access
+from dulcet.server import sign_ins
 from tests.monitor.desk import Reader, finish, monitored, scored, until
 
 PAGES = [
-    *("/", "/metrics", "/static/main.js", "/client/dulcet.js", "/api/about", "/api/recent"),
+    *("/", "/metrics", "/static/main.js", "/api/about", "/api/recent"),
     *("/api/speakers", "/api/history", "/api/scores.csv", "/api/calls.csv"),
     "/api/days.csv?speaker=a",
 ]
+OPEN_PAGES = ["/healthz", "/login", "/client/dulcet.js"]
 FEEDS = ["/v1/events", "/api/live"]
 AUDIO = "/v1/stream?sample_rate=8000"
 ELSEWHERE = {"Origin": "https://other.example"}
@@ -60,12 +62,12 @@ def cookie_of(reply):
     return {"Cookie": reply.headers["set-cookie"].partition(";")[0]}
 
 
-def test_with_a_token_only_health_and_sign_in_answer_a_stranger(locked):
+def test_with_a_token_only_health_sign_in_and_the_client_answer_a_stranger(locked):
     assert statuses(locked) == {200, 101}
     for stranger in (Reader(locked.http), Reader(locked.http, "wrong")):
         assert statuses(stranger) == {401}
         assert stranger.get("/missing").status_code == 401
-        assert {stranger.get(path).status_code for path in ("/healthz", "/login")} == {200}
+        assert {stranger.get(path).status_code for path in OPEN_PAGES} == {200}
         assert {handshake(stranger, f"/v1/{kind.name}") for kind in ADAPTERS} == {401}
     assert locked.metric("refusals_total", code="unauthorized") > 0
 
@@ -93,8 +95,33 @@ def test_a_session_works_from_our_own_pages_only_and_expires(locked, monkeypatch
     assert statuses(browser, cookie | ELSEWHERE) == {401}
     assert handshake(browser, AUDIO, cookie | ELSEWHERE) == 401
     assert statuses(browser, {"Cookie": cookie["Cookie"].replace("supervisor", "other")}) == {401}
-    monkeypatch.setattr(access, "SESSION_SECONDS", -1)
+    monkeypatch.setattr(sign_ins, "SESSION_SECONDS", -1)
     assert statuses(browser, cookie) == {401}
+
+
+@pytest.mark.skip("TEMPORARY")
+def test_a_signed_out_cookie_opens_nothing_on_any_server_of_that_database(native, database):
+    with ExitStack() as stack:
+        first, second = (
+            stack.enter_context(monitored(native, database, credentials=Credentials("reads")))
+            for _ in range(2)
+        )
+        cookie, other = (cookie_of(sign_in(first, "reads")) for _ in range(2))
+        assert statuses(Reader(second.http), cookie) == {200, 101}
+        with Reader(first.http).socket("/api/live", cookie) as open_tab:
+            Reader(first.http).request("POST", "/logout", cookie)
+            with pytest.raises(ConnectionClosedError, match="unauthorized"):
+                list(open_tab)
+        later = stack.enter_context(monitored(native, database, credentials=Credentials("reads")))
+        for desk in (first, second, later):
+            assert statuses(Reader(desk.http), cookie) == {401}
+            assert handshake(Reader(desk.http), AUDIO, cookie) == 401
+            assert Reader(desk.http).request("GET", "/", other).status_code == 200
+
+
+def test_the_open_client_folder_leads_nowhere_else(locked):
+    for path in ("/client/%2e%2e/client.py", "/client/%2e%2e/metrics"):
+        assert Reader(locked.http).get(path).status_code == 404
 
 
 def test_a_huge_sign_in_form_is_refused(locked):

@@ -16,7 +16,7 @@ HOUR = 3600
 
 
 def served(urgencies, meanwhile=lambda: None):
-    """The order of jobs that all wait behind a busy lane."""
+    """The order of jobs that all wait behind a busy thread."""
 
     async def run():
         order, busy, gate = [], threading.Event(), threading.Event()
@@ -91,3 +91,15 @@ def test_a_worker_is_full_only_while_proven_live_streams_keep_waiting(monkeypatc
             assert not await full_during_work()
 
     asyncio.run(run())
+
+
+def test_with_no_threads_the_event_loop_keeps_the_same_order():
+    now, order = time.perf_counter(), []
+    claims = {"fast": None, "later": Urgency(1, now + 2 * HOUR), "sooner": Urgency(2, now + HOUR)}
+
+    async def run():
+        pool = WorkerPool(0)
+        await asyncio.gather(*(pool.run(partial(order.append, n), u) for n, u in claims.items()))
+
+    asyncio.run(run())
+    assert order == ["sooner", "later", "fast"]

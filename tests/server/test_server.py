@@ -93,7 +93,7 @@ def test_a_real_call_through_the_real_server_gets_the_files_scores(standard, dat
             await call.end()
             return [event async for event in call]
 
-    with serving() as server:
+    with serving("--model", "standard") as server:
         events = asyncio.run(stream(server.ws))
     assert timeless(events) == timeless(standard.score_file(data / "call" / "agent.flac"))
     assert len(scores(events)) == 7

@@ -65,7 +65,7 @@ def _origin(text: str) -> str:
     metavar="URL",
     type=_origin,
     multiple=True,
-    help="Another site whose pages may open websockets. May be repeated.",
+    help="Another site whose pages may send audio and open websockets. May be repeated.",
 )
 @click.option("--tls-certificate", type=_FILE, help="Serve https and wss with this PEM chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if in another file.")
@@ -73,8 +73,10 @@ def _origin(text: str) -> str:
 @_limit("max-message-bytes", click.IntRange(min=1024), "The largest websocket message.")
 @_limit("max-control-per-second", _COUNT, "The most messages without audio.")
 @_limit("idle-seconds", options.Number(0, 86400, min_open=True), "End a silent connection.")
+@_limit("max-upload-bytes", click.IntRange(min=1024), "The largest file for POST /v1/score.")
+@_limit("max-upload-seconds", options.Number(0, 86400, min_open=True), "The longest such file.")
 @_limit("grace-seconds", options.Number(0, 86400), "How long calls may go on after SIGTERM.")
-def command(host: str, port: int, workers: int, listeners: tuple[Path, ...], **given: Any) -> None:
+def command(host: str, port: int, listeners: tuple[Path, ...], **given: Any) -> None:
     """Score calls and microphones live, with a dashboard, history and alerts.
 
     \b
@@ -97,7 +99,7 @@ def command(host: str, port: int, workers: int, listeners: tuple[Path, ...], **g
     try:
         from dulcet.monitor.launch import serve
 
-        serve(settings, host, port, workers, _announce)
+        serve(settings, host, port, _announce)
     finally:
         gc.enable()
 
