@@ -1,28 +1,29 @@
-"""The cost of scoring files, against eGeMAPS alone: python benchmarks/files.py [AUDIO]..."""
+"""The cost of scoring files, against two peers: python benchmarks/files.py [AUDIO]..."""
 
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import opensmile
 import psutil
 import soundfile
-from harness import Targets, speech_files
+from harness import Targets, baseline_folder, speech_files
 
 from dulcet.bench.workload import RATE, Workload
 from dulcet.features.extractor import Extraction, Extractor
 from dulcet.features.sets import FeaturePlan
 
 
-def score(model: str, path: Path) -> tuple[float, float, float]:
-    """CPU seconds, wall seconds and peak megabytes of a whole `dulcet score` process."""
+def score(model: str, path: Path, source: Path | None = None) -> tuple[float, float, float]:
+    """CPU seconds, wall seconds and peak megabytes of a `dulcet score` that is run in `source`."""
     command = [sys.executable, "-m", "dulcet", "score", "--model", model, "--format", "jsonl"]
     started, peak = time.perf_counter(), 0
     before = sum(psutil.Process().cpu_times()[2:4])
-    process = psutil.Popen([*command, path], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([*command, path], stdout=subprocess.DEVNULL, cwd=source)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
@@ -72,6 +73,12 @@ def main() -> None:
             targets.at_most(f"{model}, an hour's memory over 6 min", hour_mb / minutes_mb, 1.1)
             if model == "native":
                 targets.at_least("eGeMAPS CPU over `dulcet score`'s", egemaps * 3600 / cpu, 4)
+        # Taking turns evens out a machine whose speed drifts. The first turn may compile.
+        turns = [
+            [score("native", hour, each)[0] for each in (None, baseline_folder())] for _ in range(4)
+        ]
+        ratio = median(ours / baseline for ours, baseline in turns[1:])
+        targets.at_most("`dulcet score`'s CPU over the baseline's", ratio, 1)
         cpu, wall, _ = score("native", folder)
         print(f"a folder keeps {cpu / wall:.2f} of {psutil.cpu_count()} cores busy, start included")
     targets.exit()

@@ -1,16 +1,45 @@
-"""What the benchmarks share: real speech, the peer, a core of its own, and targets."""
+"""What the benchmarks share: real speech, the peer, the baseline, one core, and targets."""
 
+import io
 import os
+import shutil
+import subprocess
 import sys
+import tarfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import platformdirs
+
+from dulcet.bench import measures
 from dulcet.bench.server import LocalServer, launch
+from dulcet.bench.workload import Workload
 from dulcet.stream.files import find_audio
+from dulcet.stream.vad import SILERO_FOLDER
 
 DATA = Path(os.environ.get("DULCET_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
+BASELINE_COMMIT = "3c2e921"
+P99_MS = 100
+LOAD_SECONDS = 15
+
+
+def baseline_folder() -> Path:
+    """The released commit's package, unpacked from git once and kept for its numba cache."""
+    folder = platformdirs.user_cache_path("dulcet", appauthor=False) / f"baseline-{BASELINE_COMMIT}"
+    silero = folder / "dulcet" / "stream" / "silero"
+    if not silero.exists():
+        command = ["git", "archive", BASELINE_COMMIT, "dulcet"]
+        archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        shutil.copytree(SILERO_FOLDER, silero)
+    # That release does not set this itself.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return folder
 
 
 def speech_files() -> list[str]:
@@ -19,15 +48,51 @@ def speech_files() -> list[str]:
 
 
 @contextmanager
-def on_one_core(command: Sequence[str]) -> Iterator[LocalServer]:
+def on_one_core(command: Sequence[str], folder: Path | None = None) -> Iterator[LocalServer]:
     """Run a server, all its threads included, on one core, and this process on the others."""
     cores = os.sched_getaffinity(0)
     try:
-        with launch(["taskset", "--cpu-list", str(max(cores)), *command]) as server:
+        with launch(["taskset", "--cpu-list", str(max(cores)), *command], folder) as server:
             os.sched_setaffinity(0, cores - {max(cores)})
             yield server
     finally:
         os.sched_setaffinity(0, cores)
+
+
+def under_load(
+    name: str, server: LocalServer, workload: Workload, streams: int, protocol: str = "stream"
+) -> measures.UnderLoad:
+    """Measure one level of load, and print it."""
+    server = replace(server, target=replace(server.target, protocol=protocol))
+    level = measures.under_load(server, workload, streams, LOAD_SECONDS)
+    latency = level.latency
+    print(
+        f"  {name}, {streams} streams: {latency.from_decision},"
+        f" {level.cpu_ms_per_audio_second} CPU ms per second, {latency.failures}"
+        + ", the generator fell behind"
+        * latency.generator_limited,
+        flush=True,
+    )
+    return level
+
+
+def most_streams(
+    name: str, server: LocalServer, workload: Workload, first: int, protocol: str = "stream"
+) -> tuple[int, float]:
+    """The most streams that hold `P99_MS`, to within 6%, and the megabytes that each takes."""
+    measures.first_score_seconds(server, workload)
+    time.sleep(3)  # The baseline sets up its history after it has begun to serve.
+    idle_mb, levels = server.memory_mb(), []
+
+    def measure(streams: int) -> measures.UnderLoad:
+        levels.append(under_load(name, server, workload, streams, protocol))
+        return levels[-1]
+
+    measures.find_capacity(measure, P99_MS, first, limit=2000, growth=1.25, resolution=1.06)
+    # Later levels reuse memory that earlier ones left, so only the first is a fair weighing.
+    held, megabytes = measures.capacity(levels, P99_MS), (levels[0].memory_mb - idle_mb) / first
+    print(f"{name} holds {held} streams, {megabytes:.2f} MB each", flush=True)
+    return held, megabytes
 
 
 class Targets:

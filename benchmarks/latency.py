@@ -9,6 +9,12 @@ from dulcet.bench.workload import Workload
 SERVERS = {"peer": PEER, "standard": serve_command("standard"), "native": serve_command("native")}
 SHORT, LONG = 2, 6
 UTTERANCES = 9
+TIMES_SOONER = {
+    ("native", "silence"): 60,
+    ("native", "flush"): 40,
+    ("standard", "silence"): 30,
+    ("standard", "flush"): 10,
+}
 
 
 def main() -> None:
@@ -19,9 +25,9 @@ def main() -> None:
                 row = at_length(server.target, workload, seconds, UTTERANCES, flush=flush)
                 print(f"{name}, {seconds} s, then {row.ended_by}: {row.latency.from_decision}")
                 p50[name, seconds, row.ended_by] = row.latency.from_decision.p50
-    for ended_by, target in (("silence", 30), ("flush", 10)):
-        sooner = p50["peer", LONG, ended_by] / p50["standard", LONG, ended_by]
-        targets.at_least(f"standard, times sooner than the peer after {ended_by}", sooner, target)
+    for (model, ended_by), target in TIMES_SOONER.items():
+        sooner = p50["peer", LONG, ended_by] / p50[model, LONG, ended_by]
+        targets.at_least(f"{model}, times sooner than the peer after {ended_by}", sooner, target)
     growth = {name: p50[name, LONG, "flush"] - p50[name, SHORT, "flush"] for name in SERVERS}
     targets.at_most(
         "standard's growth with length, over the peer's", growth["standard"] / growth["peer"], 0.05

@@ -7,14 +7,15 @@ from contextlib import suppress
 
 from harness import Targets, on_one_core, speech_files
 
-from dulcet.bench.load import Outcome, Target, play, send_at_once
+from dulcet.bench.load import Outcome, play, send_at_once
 from dulcet.bench.measures import Latency, run
 from dulcet.bench.server import serve_command
+from dulcet.bench.wire import Target
 from dulcet.bench.workload import Workload
 
 SECONDS = 40
 # Calls that are running, and the new ones that arrive each second: far more than a core holds.
-LOADS = {"native": (100, 12), "standard": (16, 3)}
+LOADS = {"native": (200, 20), "standard": (16, 3)}
 
 
 async def crowd(target: Target, workload: Workload, per_second: int) -> list[Outcome]:

@@ -52,7 +52,7 @@ def weigh(server: LocalServer) -> tuple[float, int, int]:
 def main() -> None:
     workload, targets = Workload(speech_files()), Targets()
     calls = enumerate(itertools.cycle(workload.conversations(200, 2)))
-    with launch(serve_command("standard")) as server:
+    with launch(serve_command("native")) as server:
         total, readings = 0, {}
         for minute in range(1, MINUTES + 1):
             total += run(one_minute(server.target, calls))

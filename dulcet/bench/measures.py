@@ -1,6 +1,7 @@
 """The benchmark's measurements: delay by utterance length, under load, and capacity."""
 
 import asyncio
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Coroutine, Sequence
@@ -16,7 +17,6 @@ from dulcet.bench.workload import Script, Workload
 
 # A generator that is later than this on one frame in a hundred distorts what it measures.
 _LATE_MS = 20.0
-_RESOLUTION = 1.1
 
 _Result = TypeVar("_Result")
 
@@ -127,9 +127,15 @@ async def _play_and_weigh(server: LocalServer, scripts: list[Script]) -> tuple[O
 
 
 def find_capacity(
-    measure: Callable[[int], UnderLoad], p99_ms: float, first: int, limit: int
+    measure: Callable[[int], UnderLoad],
+    p99_ms: float,
+    first: int,
+    limit: int,
+    *,
+    growth: float = 2,
+    resolution: float = 1.1,
 ) -> list[UnderLoad]:
-    """Double the streams until `p99_ms` is missed, then bisect to within a tenth."""
+    """Multiply the streams by `growth` until `p99_ms` is missed, then bisect to `resolution`."""
     levels: list[UnderLoad] = []
     held, missed, streams = 0, None, min(first, limit)
     while True:
@@ -138,9 +144,12 @@ def find_capacity(
             held = streams
         else:
             missed = streams
-        if held == limit or (missed is not None and missed <= max(held * _RESOLUTION, held + 1)):
+        if held == limit or (missed is not None and missed <= max(held * resolution, held + 1)):
             return sorted(levels, key=lambda level: level.streams)
-        streams = min(2 * held, limit) if missed is None else (held + missed) // 2
+        if missed is None:
+            streams = min(math.ceil(growth * held), limit)
+        else:
+            streams = (held + missed) // 2 if held else int(missed / growth)
 
 
 def capacity(levels: Sequence[UnderLoad], p99_ms: float) -> int:
