@@ -1,136 +1,218 @@
-"""A running stream as a supervisor sees it: its voices, their traces and their alerts."""
+"""A call as a supervisor sees it: its lines, its talkers and their alerts.
+
+Nothing here reads a clock for a rule or does any I/O, so a recording raises the same alerts as
+the live call would have.
+"""
 
 import time
 from collections import deque
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterable
+from functools import partial
 
-import msgspec
-
-from dulcet.monitor.rules import LINE_CUES, LineWatch, Reading, VoiceWatch
-from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale, Standing
+from dulcet.features.cues import Cues
+from dulcet.monitor.alerts import Alert, AlertLog
+from dulcet.monitor.drop import RECENT_SECONDS
+from dulcet.monitor.rules import LineWatch, Reading, VoiceWatch
+from dulcet.monitor.scale import Scale, Standing
 from dulcet.protocols.plain import PlainAdapter
 from dulcet.server.observer import StreamInfo
-from dulcet.stream.events import Score, Skipped
+from dulcet.stream.events import Error, Event, Score, Skipped, Summary
+
+EARLIER_READINGS = 200
+NAMED_SHARE = 0.85
+"""The stream's name goes to a talker who has at least this share of its scored speech."""
 
 _TRACE_POINTS = 40
-EARLIER_READINGS = 200
+# These skips say nothing about the line's own sound.
+_UNMEASURED_SKIPS = {"bleed", "not_speech", "unvoiced"}
 
-
-@dataclass(frozen=True, kw_only=True)
-class Alert:
-    """A change in one alert, `at` seconds into its stream."""
-
-    type: Literal["alert"] = "alert"
-    stream: str
-    speaker: str | None
-    call: str | None
-    channel: int
-    at: float
-    kind: str
-    about: Literal["voice", "line"]
-    state: Literal["raised", "cleared"]
+VoiceKey = tuple[int, int]
+"""A channel, and a talker on it."""
 
 
 class Voice:
-    """One channel of a stream."""
+    """One talker on one channel.
 
-    def __init__(self, stream: StreamInfo, channel: int, scale: Scale) -> None:
-        self._stream, self._channel, self._scale = stream, channel, scale
-        # A phone system gives one voice, the agent's, whichever channel it puts it on.
-        self.shown_channel = channel if stream.protocol == PlainAdapter.name else 0
-        self._voice_watch, self._line_watch = VoiceWatch(scale), LineWatch()
+    Attributes:
+        trace: For each of the latest utterances its end and its percentile, and then the running
+            percentile with its interval, once there is one.
+        is_settled: Whether they have said too much to be a greeting or a recorded prompt.
+    """
+
+    def __init__(self, scale: Scale, alerts: AlertLog, first: Score) -> None:
+        self._scale = scale
+        self._own_watch = VoiceWatch(scale)
+        self._resumed_watch: VoiceWatch | None = None
+        self._inherited: set[str] = set()
         self._readings: deque[Reading] = deque(maxlen=EARLIER_READINGS)
-        self._announced: set[str] = set()
-        self._trace: deque[tuple[float, ...]] = deque(maxlen=_TRACE_POINTS)
-        self._latest: Score | None = None
-        self._standing: Standing | None = None
+        self.alerts, self.latest = alerts, first
+        self.trace: deque[tuple[float, ...]] = deque(maxlen=_TRACE_POINTS)
+        self.standing: Standing | None = None
         self.utterances = 0
+        self.is_settled = False
 
-    def resume(self, earlier: VoiceWatch) -> list[Alert]:
-        """Carry on from the speaker's earlier calls, whose alerts are not announced again."""
-        self._announced |= earlier.raised
-        for reading in self._readings:
-            earlier.hear(reading)
-        self._voice_watch = earlier
-        return self._changes(self._latest.end) if self._latest else []
+    @property
+    def speech_seconds(self) -> float:
+        return self.latest.running.speech_seconds
 
-    def hear(self, score: Score, reading: Reading) -> list[Alert]:
+    def hear(self, score: Score) -> None:
         self.utterances += 1
-        self._latest = score
+        self.latest = score
+        self.is_settled |= self.speech_seconds >= RECENT_SECONDS
+        reading = reading_of(score)
         self._readings.append(reading)
-        self._voice_watch.hear(reading)
-        self._line_watch.hear(reading)
+        self._own_watch.hear(reading)
+        if self._resumed_watch is not None:
+            self._resumed_watch.hear(reading)
         running = score.running
-        self._standing = self._scale.standing(
-            running.likability, running.stderr, running.speech_seconds
-        )
-        if standing := self._standing:
-            self._trace.append(
-                (score.end, score.percentile, standing.percentile, standing.low, standing.high)
-            )
+        self.standing = self._scale.standing(running.likability, running.stderr, self.speech_seconds)
+        point: tuple[float, ...] = (score.end, score.percentile)
+        if self.standing:
+            point += (self.standing.percentile, self.standing.low, self.standing.high)
+        self.trace.append(point)
+
+    def review(self, at: float, earlier: list[list[Reading]]) -> list[Alert]:
+        """Changes to the alerts. `earlier` is empty unless this talker bears the stream's name."""
+        if not earlier:
+            return self.alerts.update(self._own_watch.raised, at)
+        resumed = self._resumed_watch or self._resume(earlier)
+        if not self.is_settled:
+            return self.alerts.update(self._own_watch.raised - self._inherited, at)
+        # What an earlier call raised has been announced already.
+        self.alerts.update(self.alerts.raised.keys() | self._inherited, at)
+        self._inherited = set()
+        return self.alerts.update(resumed.raised, at)
+
+    def _resume(self, earlier: list[list[Reading]]) -> VoiceWatch:
+        watch = self._resumed_watch = VoiceWatch(self._scale, earlier)
+        self._inherited = watch.raised
+        for reading in self._readings:
+            watch.hear(reading)
+        return watch
+
+
+class Line:
+    """One channel, whoever is talking on it.
+
+    Attributes:
+        talker: Who was last scored.
+        cues: Of the latest speech that was measured, whether or not it was scored.
+        skip_reason: Why the latest utterance had no score, if it had none.
+        hint: What the sender was told to check.
+    """
+
+    def __init__(self, alerts: AlertLog) -> None:
+        self._watch = LineWatch()
+        self.alerts = alerts
+        self.talker: int | None = None
+        self.cues: Cues | None = None
+        self.skip_reason: str | None = None
+        self.hint: str | None = None
+
+    def hear(self, event: Score | Skipped) -> list[Alert]:
+        if isinstance(event, Score):
+            self.talker, self.cues, self.skip_reason = event.talker, event.cues, None
+            self.hint = None
+            self._watch.hear(reading_of(event))
         else:
-            self._trace.append((score.end, score.percentile))
-        return self._changes(score.end)
-
-    def hear_skipped(self, skipped: Skipped) -> list[Alert]:
-        self._line_watch.hear_skipped(skipped.reason, skipped.end - skipped.start)
-        return self._changes(skipped.end)
-
-    def view(self) -> dict[str, Any]:
-        seconds = self._latest.running.speech_seconds if self._latest else 0.0
-        shown = self._announced
-        if seconds < ENOUGH_SPEECH_SECONDS:
-            shown = shown & LINE_CUES.keys()
-        return {
-            "channel": self.shown_channel,
-            "speech_seconds": seconds,
-            "standing": self._standing,
-            "cues": self._latest and self._latest.cues,
-            "alerts": sorted(shown),
-            "trace": list(self._trace),
-        }
-
-    def _changes(self, at: float) -> list[Alert]:
-        raised = self._voice_watch.raised | self._line_watch.raised
-        changed, self._announced = raised ^ self._announced, raised
-        return [
-            Alert(
-                stream=self._stream.id,
-                speaker=self._stream.speaker,
-                call=self._stream.call,
-                channel=self._channel,
-                at=at,
-                kind=kind,
-                about="line" if kind in LINE_CUES else "voice",
-                state="raised" if kind in raised else "cleared",
-            )
-            for kind in sorted(changed)
-        ]
+            # Every call has its "mm" and "okay", which would hide a reason that matters.
+            if event.reason != "too_short":
+                self.skip_reason = event.reason
+            if event.cues and event.reason not in _UNMEASURED_SKIPS:
+                self.cues = event.cues
+            self.hint = event.hint or self.hint
+            self._watch.hear_skipped(event)
+        return self.alerts.update(self._watch.raised, event.end)
 
 
 class Call:
-    """A running stream. A channel gets its `Voice` when it is first heard."""
+    """Give `hear` each of a stream's events, in order.
 
-    def __init__(self, stream: StreamInfo, scale: Scale) -> None:
-        self.stream, self._scale = stream, scale
-        self.started_ms = now_ms()
+    Attributes:
+        error: What ended the stream early, if anything did.
+    """
+
+    def __init__(self, stream: StreamInfo, scale: Scale, started_ms: int | None = None) -> None:
+        self.stream, self.scale = stream, scale
+        self.started_ms = now_ms() if started_ms is None else started_ms
         self.ended_ms: int | None = None
-        self.voices: dict[int, Voice] = {}
+        self.error: Error | None = None
+        self.lines: dict[int, Line] = {}
+        self.voices: dict[VoiceKey, Voice] = {}
+        self._known: VoiceKey | None = None
+        self._earlier: list[list[Reading]] = []
+        self._seconds = 0.0
 
-    def view(self) -> msgspec.Raw:
-        """All that the dashboard shows of the call, as JSON."""
-        view = {
-            "stream": self.stream.id,
-            "speaker": self.stream.speaker,
-            "call": self.stream.call,
-            "protocol": self.stream.protocol,
-            "model": self._scale.id,
-            "started_ms": self.started_ms,
-            "ended_ms": self.ended_ms,
-            "voices": [voice.view() for voice in self.voices.values()],
-        }
-        return msgspec.Raw(msgspec.json.encode(view))
+    def hear(self, event: Event) -> list[Alert]:
+        """The alerts that `event` raises or clears."""
+        if isinstance(event, Error):
+            self.error = event
+        elif isinstance(event, Summary):
+            if voice := self.voices.get((event.channel, event.talker)):
+                voice.is_settled = True
+                return self._review_voices()
+        elif isinstance(event, Score | Skipped):
+            self._seconds = max(self._seconds, event.end)
+            if isinstance(event, Score):
+                self._voice(event).hear(event)
+            return self._line(event.channel).hear(event) + self._review_voices()
+        return []
+
+    def resume(self, channel: int, earlier: Iterable[list[Reading]]) -> list[Alert]:
+        """Give the named talker a baseline from the speaker's earlier calls, the oldest first."""
+        self._earlier = list(earlier)
+        return self._review_voices()
+
+    def name_voice(self, channel: int, talker: int) -> None:
+        """Say which talker bears the stream's name, where that is known from elsewhere."""
+        self._known = (channel, talker)
+
+    @property
+    def named(self) -> VoiceKey | None:
+        """The talker who bears the stream's name, if that is clear from the call so far."""
+        if self._known is not None:
+            return self._known
+        enough = NAMED_SHARE * sum(voice.speech_seconds for voice in self.voices.values())
+        return next((key for key, v in self.voices.items() if v.speech_seconds >= enough), None)
+
+    def shown_channel(self, channel: int) -> int:
+        """A phone system gives one track, the agent's, whichever channel it puts it on."""
+        return channel if self.stream.protocol == PlainAdapter.name else 0
+
+    def _line(self, channel: int) -> Line:
+        if channel not in self.lines:
+            self.lines[channel] = Line(AlertLog(partial(self._new_alert, channel, None)))
+        return self.lines[channel]
+
+    def _voice(self, score: Score) -> Voice:
+        key = (score.channel, score.talker)
+        if key not in self.voices:
+            self.voices[key] = Voice(self.scale, AlertLog(partial(self._new_alert, *key)), score)
+            self.voices[key].is_settled = key == self._known
+        return self.voices[key]
+
+    def _review_voices(self) -> list[Alert]:
+        named, changes = self.named, []
+        for key, voice in self.voices.items():
+            if key != named:
+                changes += voice.alerts.clear_named(self._seconds)
+            changes += voice.review(self._seconds, self._earlier if key == named else [])
+        return changes
+
+    def _new_alert(self, channel: int, talker: int | None, kind: str, at: float) -> Alert:
+        heard = self.lines[channel].talker if talker is None else talker
+        is_theirs = not self.voices or (channel, heard) == self.named
+        return Alert(
+            stream=self.stream.id,
+            speaker=self.stream.speaker if is_theirs else None,
+            call=self.stream.call,
+            channel=channel,
+            talker=talker,
+            at=at,
+            kind=kind,
+            about="line" if talker is None else "voice",
+            state="raised",
+        )
 
 
 def reading_of(score: Score) -> Reading:
@@ -143,6 +225,9 @@ def reading_of(score: Score) -> Reading:
         cues.level_dbfs,
         cues.snr_db,
         cues.clipped_fraction,
+        score.start,
+        score.end,
+        score.syllables,
     )
 
 

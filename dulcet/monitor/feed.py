@@ -1,7 +1,7 @@
 """The live feed: this worker's streams, and those of the other workers and replicas.
 
-Workers send each other bulletins. Events and views travel in them already encoded, so another
-worker's stream costs almost nothing here.
+Workers send each other bulletins of what has changed. Events and views travel already
+encoded, so another worker's stream costs almost nothing here.
 """
 
 import asyncio
@@ -14,12 +14,14 @@ from dataclasses import dataclass, field
 import msgspec
 
 from dulcet.monitor.calls import Call
+from dulcet.monitor.refusals import Refusals, RefusalTotal, merged
+from dulcet.monitor.views import call_view
 from dulcet.stream.events import Error, to_json
 
 MAX_UNREAD_EVENTS = 10_000
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 5.0
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 class Health(msgspec.Struct, frozen=True):
@@ -41,6 +43,7 @@ class _Bulletin(msgspec.Struct):
     views: dict[str, msgspec.Raw]
     ended: list[str]
     health: Health
+    refusals: list[RefusalTotal]
     is_whole: bool
     wants_whole: list[str]
 
@@ -62,6 +65,7 @@ class _Peer:
     replica: str
     views: dict[str, msgspec.Raw] = field(default_factory=dict)
     health: Health = field(default_factory=Health)
+    refusals: list[RefusalTotal] = field(default_factory=list)
     number: int = 0
     heard_at: float = 0.0
     is_complete: bool = False
@@ -92,6 +96,7 @@ class Feed:
     def __init__(self, replica: str = "") -> None:
         self.send: Callable[[bytes], None] | None = None
         self.subscriptions: set[Subscription] = set()
+        self.refusals = Refusals()
         self._worker = uuid.uuid4().hex
         self._replica = replica or self._worker
         self._peers: dict[str, _Peer] = {}
@@ -131,6 +136,10 @@ class Feed:
             sum(each.dropped for each in everyone),
         )
 
+    def all_refusals(self) -> list[RefusalTotal]:
+        theirs = (total for peer in self._peers.values() for total in peer.refusals)
+        return merged([*self.refusals.recent(), *theirs])
+
     @property
     def worker_has_streams(self) -> bool:
         return bool(self._views)
@@ -144,7 +153,7 @@ class Feed:
         now = time.monotonic()
         self._health = health
         changed, self._changed = self._changed, {}
-        views = {stream: call.view() for stream, call in changed.items() if call}
+        views = {stream: call_view(call) for stream, call in changed.items() if call}
         ended = [stream for stream, call in changed.items() if not call]
         self._views |= views
         for stream in ended:
@@ -170,6 +179,7 @@ class Feed:
         elif bulletin.number != peer.number + 1:
             peer.is_complete = False
         peer.number, peer.health, peer.heard_at = bulletin.number, bulletin.health, time.monotonic()
+        peer.refusals = bulletin.refusals
         # Without the copy, each view would keep its whole bulletin in memory.
         peer.views |= {stream: view.copy() for stream, view in bulletin.views.items()}
         for stream in bulletin.ended:
@@ -188,6 +198,7 @@ class Feed:
             views=self._views if self._owes_whole else views,
             ended=ended,
             health=self._health,
+            refusals=self.refusals.recent(),
             is_whole=self._owes_whole,
             wants_whole=[worker for worker, peer in self._peers.items() if not peer.is_complete],
         )

@@ -2,17 +2,16 @@
 
 import asyncio
 
-import msgspec
-
-from dulcet.monitor.calls import Alert, Call, Voice, now_ms, reading_of
+from dulcet.monitor.alerts import Alert
+from dulcet.monitor.calls import Call, now_ms
 from dulcet.monitor.feed import Feed
 from dulcet.monitor.history.recorder import Recorder
 from dulcet.monitor.metrics import Metrics
-from dulcet.monitor.rules import VoiceWatch
+from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.webhook import Webhook
 from dulcet.server.observer import Observer, StreamInfo
-from dulcet.stream.events import Event, Score, Skipped, SpeechStart, to_json
+from dulcet.stream.events import Error, Event, Score, Skipped, to_json
 
 # A call stays on the dashboard this long after its end, so that its last score is seen.
 _LINGER_SECONDS = 8
@@ -37,60 +36,54 @@ class Monitor(Observer):
         call = self._calls.get(stream.id) or self._open(stream)
         if self._feed.has_readers:
             self._feed.publish(to_json(event, stream=stream.id, speaker=stream.speaker))
-        if isinstance(event, SpeechStart):
-            self._voice(call, event.channel)
-        elif isinstance(event, Score):
-            alerts = self._voice(call, event.channel).hear(event, reading_of(event))
+        if isinstance(event, Score):
             self._metrics.latency.observe(event.latency_ms / 1000)
-            self._recorder.add_score(call, event)
-            self._announce(call, alerts)
         elif isinstance(event, Skipped):
             self._metrics.skipped.labels(event.reason).inc()
-            self._announce(call, self._voice(call, event.channel).hear_skipped(event))
+        if stream.store and event.type != "speech_start":
+            alerts = call.hear(event)
+            if isinstance(event, Score):
+                self._recorder.add_score(call, event)
+            self._announce(call, alerts)
 
     def closed(self, stream: StreamInfo) -> None:
         if call := self._calls.get(stream.id):
             call.ended_ms = now_ms()
             self._metrics.streams.dec()
             self._feed.show(stream.id, call)
-            linger = _LINGER_SECONDS if call.voices else 0
+            linger = _LINGER_SECONDS if call.lines or call.error else 0
             asyncio.get_running_loop().call_later(linger, self._remove, stream.id)
 
     def refused(self, code: str) -> None:
         self._metrics.refusals.labels(code).inc()
+
+    def refused_call(self, stream: StreamInfo, error: Error) -> None:
+        if stream.store:
+            self._feed.refusals.add(stream, error.code)
 
     def _open(self, stream: StreamInfo) -> Call:
         call = self._calls[stream.id] = Call(stream, self._scale)
         self._metrics.streams.inc()
         self._metrics.opened.labels(stream.protocol).inc()
         self._feed.show(stream.id, call)
+        if stream.speaker and stream.store:
+            on_loop = asyncio.get_running_loop().call_soon_threadsafe
+            self._recorder.recall(call, 0, lambda earlier: on_loop(self._resume, call, earlier))
         return call
 
     def _remove(self, stream: str) -> None:
         del self._calls[stream]
         self._feed.show(stream, None)
 
-    def _voice(self, call: Call, channel: int) -> Voice:
-        if channel not in call.voices:
-            voice = call.voices[channel] = Voice(call.stream, channel, self._scale)
-            if call.stream.speaker:
-                on_loop = asyncio.get_running_loop().call_soon_threadsafe
-                self._recorder.recall(
-                    call,
-                    voice.shown_channel,
-                    lambda watch: on_loop(self._resume, call, voice, watch),
-                )
-        return call.voices[channel]
-
-    def _resume(self, call: Call, voice: Voice, earlier: VoiceWatch) -> None:
+    def _resume(self, call: Call, earlier: list[list[Reading]]) -> None:
         # After an outage, the answer is about a call that is long over.
         if call.stream.id in self._calls:
-            self._announce(call, voice.resume(earlier))
+            self._announce(call, call.resume(0, earlier))
 
     def _announce(self, call: Call, alerts: list[Alert]) -> None:
         self._feed.show(call.stream.id, call)
         for alert in alerts:
-            text = msgspec.json.encode(alert).decode()
+            text = alert.to_json()
             self._feed.publish(text)
             if self._webhook is not None:
                 self._webhook.post(text)

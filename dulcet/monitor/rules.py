@@ -1,12 +1,13 @@
-"""When an alert holds. Every rule counts seconds of speech and costs constant time."""
+"""When an alert holds. Every rule counts seconds of speech, in bounded time and memory."""
 
-import math
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dulcet.features.cues import Cues
+from dulcet.monitor.drop import Drop
 from dulcet.monitor.scale import Scale
+from dulcet.stream.events import Skipped
 
 
 class Reading(NamedTuple):
@@ -19,6 +20,9 @@ class Reading(NamedTuple):
     level_dbfs: float
     snr_db: float
     clipped_fraction: float
+    start: float = 0.0
+    end: float = 0.0
+    syllables: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,8 @@ class Cue:
     off: float
     hold_seconds: float
 
-    def is_bad(self, reading: Reading, *, raised: bool = False) -> bool:
-        value: float = getattr(reading, self.measure)
+    def is_bad(self, measured: Reading | Cues, *, raised: bool = False) -> bool:
+        value: float = getattr(measured, self.measure)
         threshold = self.off if raised else self.on
         return value > threshold if self.on > self.off else value < threshold
 
@@ -45,15 +49,9 @@ LINE_CUES = {
     "clipping": Cue("clipped_fraction", on=0.005, off=0.001, hold_seconds=5),
     "noisy_line": Cue("snr_db", on=18, off=21, hold_seconds=5),
 }
-_LINE_CUE_BY_SKIP = {"too_quiet": "too_quiet", "clipped": "clipping", "too_noisy": "noisy_line"}
-
-RECENT_SECONDS = 20
-MIN_BASELINE_SECONDS = 30
-MAX_BASELINE_SECONDS = 600
-_DROP_STANDARD_ERRORS = 4.0
-_MIN_DROP_SPREADS = 0.75
-# One long utterance is one reading, however long it is, and never a sustained change.
-_MAX_READING_SECONDS = 5.0
+_LINE_CUE_BY_SKIP = {"clipped": "clipping", "too_noisy": "noisy_line"}
+# Faint speech after an audible talker may be the other party's echo, so it must last longer.
+_POSSIBLE_ECHO_SECONDS = 10
 
 
 class _Latch:
@@ -64,8 +62,8 @@ class _Latch:
         self._level = 0.0
         self.raised = False
 
-    def hear(self, reading: Reading) -> None:
-        self.push(self._cue.is_bad(reading, raised=self.raised), reading.speech_seconds)
+    def hear(self, measured: Reading | Cues, seconds: float) -> None:
+        self.push(self._cue.is_bad(measured, raised=self.raised), seconds)
 
     def push(self, is_bad: bool, seconds: float) -> None:
         hold = self._cue.hold_seconds
@@ -73,108 +71,70 @@ class _Latch:
         self._level = min(max(self._level + (step if is_bad else -step), 0), hold)
         self.raised = self._level > 0 if self.raised else self._level >= hold
 
-
-class _Window:
-    """A queue of (value, seconds) with its weighted sums."""
-
-    def __init__(self) -> None:
-        self.readings: deque[tuple[float, float]] = deque()
-        self.seconds = self._sum = self._squares = 0.0
-
-    def append(self, value: float, seconds: float) -> None:
-        self.readings.append((value, seconds))
-        self._count(value, seconds)
-
-    def trim(self, keep_seconds: float, onto: Callable[[float, float], None] | None = None) -> None:
-        while self.readings and self.seconds - self.readings[0][1] >= keep_seconds:
-            value, seconds = self.readings.popleft()
-            self._count(value, -seconds)
-            if onto is not None:
-                onto(value, seconds)
-
-    @property
-    def mean(self) -> float:
-        return self._sum / self.seconds
-
-    @property
-    def scatter(self) -> float:
-        return max(self._squares - self._sum * self.mean, 0.0)
-
-    def _count(self, value: float, seconds: float) -> None:
-        self.seconds += seconds
-        self._sum += seconds * value
-        self._squares += seconds * value**2
-
-
-class _Drop:
-    """Compares the latest speech with the same speaker's speech before it."""
-
-    def __init__(self, scale: Scale) -> None:
-        self._scale = scale
-        self._recent, self._baseline = _Window(), _Window()
-        # Fixed when the alert is raised, or the baseline would sink and pass for a recovery.
-        self._recovery = 0.0
-        self.raised = False
-
-    def hear(self, reading: Reading) -> None:
-        recent, baseline = self._recent, self._baseline
-        recent.append(reading.likability, min(reading.speech_seconds, _MAX_READING_SECONDS))
-        recent.trim(RECENT_SECONDS, onto=baseline.append)
-        baseline.trim(MAX_BASELINE_SECONDS)
-        if self.raised:
-            self.raised = recent.mean < self._recovery
-        elif baseline.seconds >= MIN_BASELINE_SECONDS:
-            drop = self._least_drop()
-            below = sum(t for value, t in recent.readings if value < baseline.mean - drop / 2)
-            # The mean alone could be dragged down by one wild reading.
-            self.raised = baseline.mean - recent.mean > drop and below > recent.seconds / 2
-            self._recovery = baseline.mean - drop / 3
-
-    def _least_drop(self) -> float:
-        baseline = self._baseline
-        variance = self._scale.variance(baseline.scatter, len(baseline.readings))
-        stderr = math.sqrt(variance * (1 / self._recent.seconds + 1 / baseline.seconds))
-        return max(_DROP_STANDARD_ERRORS * stderr, _MIN_DROP_SPREADS * self._scale.spread)
+    def fill(self) -> None:
+        self._level, self.raised = self._cue.hold_seconds, True
 
 
 class VoiceWatch:
-    """Alerts about a speaker, which run on from one call to the next."""
+    """Alerts about one talker. `earlier` is their earlier calls, the oldest first."""
 
-    def __init__(self, scale: Scale, earlier: Iterable[Reading] = ()) -> None:
-        self._rules: dict[str, _Drop | _Latch] = {"drop": _Drop(scale)}
-        self._rules |= {kind: _Latch(cue) for kind, cue in VOICE_CUES.items()}
-        for reading in earlier:
-            self.hear(reading)
+    def __init__(self, scale: Scale, earlier: Iterable[Iterable[Reading]] = ()) -> None:
+        self._drop = Drop(scale)
+        self._latches = {kind: _Latch(cue) for kind, cue in VOICE_CUES.items()}
+        for call in earlier:
+            for reading in call:
+                self.hear(reading)
+            self.next_call()
+
+    def next_call(self) -> None:
+        self._drop.next_call()
 
     def hear(self, reading: Reading) -> None:
         # What a bad line does to the sound is not the speaker's doing.
         if not any(cue.is_bad(reading) for cue in LINE_CUES.values()):
-            for rule in self._rules.values():
-                rule.hear(reading)
+            self._drop.hear(reading.likability, reading.speech_seconds)
+            for latch in self._latches.values():
+                latch.hear(reading, reading.speech_seconds)
 
     @property
     def raised(self) -> set[str]:
-        return {kind for kind, rule in self._rules.items() if rule.raised}
+        rules: dict[str, Drop | _Latch] = {"drop": self._drop, **self._latches}
+        return {kind for kind, rule in rules.items() if rule.raised}
 
 
 class LineWatch:
-    """Alerts about one call's line or microphone."""
+    """Alerts about one channel's line or microphone, from scored and skipped speech alike."""
 
     def __init__(self) -> None:
         self._latches = {kind: _Latch(cue) for kind, cue in LINE_CUES.items()}
         self._is_audible = False
+        self._faint_seconds = 0.0
 
     def hear(self, reading: Reading) -> None:
-        self._is_audible = not LINE_CUES["too_quiet"].is_bad(reading)
-        for latch in self._latches.values():
-            latch.hear(reading)
+        self._measure(reading, reading.speech_seconds)
 
-    def hear_skipped(self, reason: str, seconds: float) -> None:
-        kind = _LINE_CUE_BY_SKIP.get(reason)
-        # Faint speech behind an audible speaker is an echo or a neighbour.
-        if kind is not None and not (kind == "too_quiet" and self._is_audible):
-            self._latches[kind].push(True, seconds)
+    def hear_skipped(self, skipped: Skipped) -> None:
+        seconds = skipped.end - skipped.start
+        if skipped.reason == "too_quiet":
+            self._hear_faint(seconds)
+        elif skipped.reason in _LINE_CUE_BY_SKIP:
+            self._latches[_LINE_CUE_BY_SKIP[skipped.reason]].push(True, seconds)
+        elif skipped.reason == "unattributed" and skipped.cues:
+            self._measure(skipped.cues, seconds)
 
     @property
     def raised(self) -> set[str]:
         return {kind for kind, latch in self._latches.items() if latch.raised}
+
+    def _measure(self, measured: Reading | Cues, seconds: float) -> None:
+        self._is_audible = not LINE_CUES["too_quiet"].is_bad(measured)
+        self._faint_seconds = 0.0
+        for latch in self._latches.values():
+            latch.hear(measured, seconds)
+
+    def _hear_faint(self, seconds: float) -> None:
+        self._faint_seconds += seconds
+        if not self._is_audible:
+            self._latches["too_quiet"].push(True, seconds)
+        elif self._faint_seconds >= _POSSIBLE_ECHO_SECONDS:
+            self._latches["too_quiet"].fill()

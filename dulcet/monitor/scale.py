@@ -2,31 +2,36 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from dulcet.stream.running import noise_variance
+from dulcet.models.uncertainty import Z_95, Agreement, Lean, Noise, lean, verdict
 
 if TYPE_CHECKING:
     from dulcet.models.card import Card
 
 ENOUGH_SPEECH_SECONDS = 8.0
-_Z_95 = 1.96
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A percentile among the reference voices, with its 95% interval.
+    """A percentile among the reference voices, and what it says about listeners.
 
-    The verdict leaves `typical` only when the whole interval is on one side of the median.
+    Attributes:
+        low, high: The 95% interval of the model's own score. It says nothing about listeners.
+        chance: `chance_above_typical`, if the model's card supports one.
+        verdict, words: Which way that chance leans, and the chance as a sentence.
     """
 
     percentile: float
     low: float
     high: float
-    verdict: Literal["above", "typical", "below"]
+    chance: float | None = None
+    verdict: Lean | None = None
+    words: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,21 +39,41 @@ class Scale:
     """Scores may be compared or averaged only if their scales have the same `id`.
 
     Attributes:
-        noise: The SD of one second of speech's likability about its speaker's own mean.
+        noise, occasion: The two parts of `noise_model`.
         percentiles: Likability at evenly spaced percentiles from 0 to 100.
+        agreement: How listeners' ratings followed the score, if that is known.
     """
 
     id: str
     name: str
     noise: float
     percentiles: tuple[float, ...]
+    occasion: float = 0.0
+    agreement: Agreement | None = None
 
     @classmethod
     def of(cls, card: "Card") -> Self:
-        reference = card.reference
+        noise = card.noise()
         return cls(
-            card.network_sha256[:16], card.name, reference.likability_noise, reference.percentiles
+            card.network_sha256[:16],
+            card.name,
+            noise.second,
+            card.reference.percentiles,
+            noise.occasion,
+            card.agreement if card.better_than_chance else None,
         )
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return msgspec.convert(fields, cls)
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+    @cached_property
+    def noise_model(self) -> Noise:
+        return Noise(self.noise, self.occasion)
 
     @cached_property
     def spread(self) -> float:
@@ -59,21 +84,19 @@ class Scale:
 
     def variance(self, scatter: float, utterances: int) -> float:
         """One second's variance, from the utterances' time-weighted squares about their mean."""
-        return noise_variance(self.noise, scatter, utterances - 1)
+        return self.noise_model.second_variance(scatter, utterances - 1)
 
     def standing(self, likability: float, stderr: float, speech_seconds: float) -> Standing | None:
         """Where an estimate stands, or none if it rests on too little speech."""
         if speech_seconds < ENOUGH_SPEECH_SECONDS:
             return None
-        margin = _Z_95 * stderr
+        margin = Z_95 * stderr
         ranks = np.interp((likability, likability - margin, likability + margin), *self._curve)
-        middle, low, high = ranks.tolist()
-        return Standing(
-            round(middle, 1),
-            round(low, 1),
-            round(high, 1),
-            "above" if low > 50 else "below" if high < 50 else "typical",
-        )
+        middle, low, high = (round(rank, 1) for rank in ranks.tolist())
+        if self.agreement is None:
+            return Standing(middle, low, high)
+        chance = round(self.agreement.chance_above_typical(likability, stderr), 3)
+        return Standing(middle, low, high, chance, lean(chance), verdict(chance))
 
     @cached_property
     def _curve(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

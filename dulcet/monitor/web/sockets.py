@@ -67,6 +67,7 @@ class Subscribers:
                     "changed": [view for key, view in views.items() if shown.get(key) is not view],
                     "ended": list(shown.keys() - views.keys()),
                     "history": self._feed.health(),
+                    "refusals": self._feed.all_refusals(),
                 }
                 shown = views
                 await socket.send_text(msgspec.json.encode(frame).decode())

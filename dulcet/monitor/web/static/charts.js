@@ -1,7 +1,7 @@
 // Every chart has percentiles from 0 to 100, with the typical voice marked at 50.
 
 import { html, svg } from "./dom.js";
-import { duration, interval } from "./words.js";
+import { duration, interval, TRAITS, verdictSentence } from "./words.js";
 
 const path = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)} ${100 - y}`).join("L")}`;
 // A line of no length with round caps stays a circle however the chart is stretched.
@@ -56,8 +56,20 @@ export function gauge(standing) {
   const { low, high, percentile } = standing;
   return html(
     "span.gauge",
+    { title: `${verdictSentence(standing)} The range is of the model’s own score, not of listeners’ ratings.` },
     html("b", Math.round(percentile)),
     html("span.track", { style: `--low:${low}%;--high:${high}%;--at:${percentile}%` }),
     html("span.quiet", interval(standing)),
   );
+}
+
+/** Each trait's percentile as a mark on a line, with no number, since each is a rough guide. */
+export function traitBars(traits) {
+  const bar = ([trait, percentile]) => {
+    const { name = trait, low = "low", high = "high" } = TRAITS[trait] ?? {};
+    const label = `${name}, from ${low} to ${high}: percentile ${Math.round(percentile)}. It describes the sound, not a mood.`;
+    const mark = html("span.track", { style: `--low:0%;--high:0%;--at:${percentile}%` });
+    return html("span.trait", { role: "img", title: label, "aria-label": label }, html("span", name), mark);
+  };
+  return html("div.traits", Object.entries(traits).map(bar));
 }

@@ -2,7 +2,7 @@
 
 function build(element, classes, parts) {
   if (classes.length) element.setAttribute("class", classes.join(" "));
-  for (const part of parts.flat()) {
+  for (const part of parts.flat(Infinity)) {
     if (part?.constructor === Object) {
       for (const [name, value] of Object.entries(part)) element.setAttribute(name, value);
     } else if (part || part === 0) {

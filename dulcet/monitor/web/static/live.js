@@ -1,31 +1,32 @@
-// Every live speaker, beside the latest alerts and calls.
+// Every live call, beside the latest alerts and calls.
 
-import { alertsOn, Card, legend, voicesOf } from "./card.js";
-import { gauge } from "./charts.js";
-import { html, panel, setText } from "./dom.js";
-import { ask } from "./server.js";
-import { alertTag, when, who } from "./words.js";
+import { Card, legend, lineFaults, shownVoices, voiceAlerts } from "./card.js";
+import { html, setText } from "./dom.js";
+import { recent, refusals } from "./recent.js";
+import { fold } from "./words.js";
 
-const RECENT_MS = 3000;
 const FILTERS = {
-  "Live speakers": () => true,
-  "Voice cues": ({ voice }) => alertsOn(voice, "voice").length > 0,
-  "Line trouble": ({ voice }) => alertsOn(voice, "line").length > 0,
-  "No verdict yet": ({ voice }) => !voice.standing,
+  "Live calls": () => true,
+  "Voice cues": (call) => voiceAlerts(call).length > 0,
+  "Line trouble": (call) => lineFaults(call).length > 0,
+  "No verdict yet": (call) => !shownVoices(call).some((voice) => voice.standing),
 };
 const NAMES = new Intl.Collator(undefined, { numeric: true });
+const byName = (a, b) => NAMES.compare(a.speaker ?? "", b.speaker ?? "") || a.started_ms - b.started_ms;
+// Need is counted in alerts, never in scores, which are too weak to rank people by.
+const need = (call) => (call.ended_ms ? 0 : voiceAlerts(call).length + lineFaults(call).length);
+// By name, cards keep their places, so that none jumps from under the pointer.
+const ORDERS = { "By name": byName, "Alerts first": (a, b) => need(b) - need(a) || byName(a, b) };
+
+let chosenOrder = "By name";
 
 export function livePage(feed, signal) {
   const cards = new Map();
   const grid = html("div.cards");
-  const search = html("input", { type: "search", placeholder: "Find a speaker", "aria-label": "Find a speaker" });
-  const noCalls = html(
-    "div.empty",
-    html("h2", "Nobody is on a call"),
-    html("p", html("a", { href: "#microphone" }, "Try your microphone"), ", or play a recording as a phone system would:"),
-    html("code", `dulcet replay call.wav --as twilio --url ${location.origin}`),
-  );
-  const noMatch = html("p.empty", "No live speaker matches.");
+  const search = html("input", { type: "search", placeholder: "Find a speaker or team", "aria-label": "Find a speaker or team" });
+  const order = html("select", { "aria-label": "Order" }, Object.keys(ORDERS).map((name) => html("option", name)));
+  const noCalls = nobodyOnACall();
+  const noMatch = html("p.empty", "No live call matches.");
   const tiles = Object.entries(FILTERS).map(([name, test]) => {
     const count = html("b");
     return { test, count, button: html("button.tile", count, name) };
@@ -33,16 +34,17 @@ export function livePage(feed, signal) {
   let [chosen] = tiles;
 
   function update() {
-    syncCards(cards, grid, feed);
-    const all = [...cards.values()];
+    syncCards(cards, feed);
+    const all = [...cards.values()].sort((a, b) => ORDERS[chosenOrder](a.call, b.call));
+    arrange(grid, all);
     for (const tile of tiles) {
-      setText(tile.count, all.filter((card) => !card.call.ended_ms && tile.test(card)).length);
+      setText(tile.count, all.filter(({ call }) => !call.ended_ms && tile.test(call)).length);
       tile.button.ariaPressed = tile === chosen;
     }
-    const wanted = search.value.trim().toLowerCase();
-    for (const card of all) {
-      const isNamed = (card.call.speaker ?? "").toLowerCase().includes(wanted);
-      card.element.toggleAttribute("hidden", !(isNamed && chosen.test(card)));
+    const wanted = fold(search.value.trim());
+    for (const { call, element } of all) {
+      const isFound = !wanted || [call.speaker, call.team].some((name) => fold(name ?? "").includes(wanted));
+      element.toggleAttribute("hidden", !(isFound && chosen.test(call)));
     }
     noCalls.hidden = all.length > 0;
     noMatch.hidden = !all.length || all.some((card) => !card.element.hidden);
@@ -54,13 +56,19 @@ export function livePage(feed, signal) {
       update();
     };
   }
+  order.value = chosenOrder;
+  order.onchange = () => {
+    chosenOrder = order.value;
+    update();
+  };
   search.oninput = update;
   feed.addEventListener("change", update, { signal });
   update();
   const board = html(
     "section.board",
+    refusals(feed, signal),
     html("div.tiles", tiles.map((tile) => tile.button)),
-    html("div.tools", legend(), search),
+    html("div.tools", legend(), html("div.finder", search, order)),
     grid,
     noCalls,
     noMatch,
@@ -68,55 +76,33 @@ export function livePage(feed, signal) {
   return html("div.live", board, recent(signal));
 }
 
-/** Cards keep their places, in order of name, so that none jumps from under the pointer. */
-function syncCards(cards, grid, feed) {
-  const gone = new Set(cards.keys());
-  let hasNew = false;
+function nobodyOnACall() {
+  return html(
+    "div.empty",
+    html("h2", "Nobody is on a call"),
+    html("p", "Play a recording as a phone system would:"),
+    html("code", `dulcet replay call.wav --as twilio --url ${location.origin}`),
+  );
+}
+
+function syncCards(cards, feed) {
+  for (const [stream, card] of cards) {
+    if (feed.calls.has(stream)) continue;
+    card.element.remove();
+    cards.delete(stream);
+  }
   for (const call of feed.calls.values()) {
-    for (const voice of voicesOf(call)) {
-      const key = `${call.stream} ${voice.channel}`;
-      if (!gone.delete(key)) {
-        cards.set(key, new Card(call, voice));
-        hasNew = true;
-      }
-      cards.get(key).show(call, voice, feed);
-    }
-  }
-  for (const key of gone) {
-    cards.get(key).element.remove();
-    cards.delete(key);
-  }
-  if (!hasNew) return;
-  const sorted = [...cards.values()].sort((a, b) => NAMES.compare(a.call.speaker ?? "", b.call.speaker ?? ""));
-  let next = grid.firstChild;
-  for (const { element } of sorted) {
-    if (element === next) next = next.nextSibling;
-    else grid.insertBefore(element, next);
+    if (!call.store) continue;
+    if (!cards.has(call.stream)) cards.set(call.stream, new Card(call));
+    cards.get(call.stream).show(call, feed);
   }
 }
 
-function recent(signal) {
-  const aside = html("aside");
-  const list = (rows, detail, whenEmpty) => {
-    const item = (row) => html("li", who(row), html("time.quiet", when(row.time_ms)), html("div", detail(row)));
-    return rows.length ? html("ul.recent", rows.map(item)) : html("p.quiet", whenEmpty);
-  };
-  let shown;
-
-  async function refresh() {
-    if (signal.aborted) return;
-    const answer = document.hidden && shown ? undefined : await ask("recent").catch(() => null);
-    if (answer !== undefined && JSON.stringify(answer) !== shown) {
-      shown = JSON.stringify(answer);
-      const whenEmpty = answer ? "None yet." : "History cannot be read just now.";
-      aside.replaceChildren(
-        panel("Latest alerts", list(answer?.alerts ?? [], (row) => alertTag(row.kind), whenEmpty)),
-        panel("Latest calls", list(answer?.calls ?? [], (row) => gauge(row.standing), whenEmpty)),
-      );
-    }
-    setTimeout(refresh, RECENT_MS);
+/** Moves only the cards that are out of place. */
+function arrange(grid, cards) {
+  let next = grid.firstChild;
+  for (const { element } of cards) {
+    if (element === next) next = next.nextSibling;
+    else grid.insertBefore(element, next);
   }
-
-  refresh();
-  return aside;
 }

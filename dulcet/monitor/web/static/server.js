@@ -22,6 +22,7 @@ export class Feed extends EventTarget {
   calls = new Map();
   isConnected = false;
   history = {};
+  refusals = [];
   nowMs = 0;
   about;
 
@@ -55,7 +56,7 @@ export class Feed extends EventTarget {
     if (!this.isConnected) this.calls.clear();
     for (const call of frame.changed) this.calls.set(call.stream, call);
     for (const stream of frame.ended) this.calls.delete(stream);
-    Object.assign(this, { isConnected: true, history: frame.history, nowMs: frame.now_ms });
+    Object.assign(this, { isConnected: true, history: frame.history, refusals: frame.refusals, nowMs: frame.now_ms });
     this.dispatchEvent(new Event("change"));
   }
 

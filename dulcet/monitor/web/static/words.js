@@ -31,7 +31,22 @@ export const TRAITS = {
   depth: { name: "Depth", low: "light", high: "deep" },
 };
 
-const VERDICTS = { above: "Above typical", typical: "Not clearly high or low", below: "Below typical" };
+const ERRORS = {
+  over_capacity: "the server was full",
+  shutting_down: "the server was shutting down",
+  unauthorized: "the token or signature was wrong",
+  bad_format: "the audio’s format cannot be used",
+  bad_audio: "the audio could not be read",
+  bad_message: "the sender broke the protocol",
+  container_audio: "a file was sent in place of raw audio",
+  no_agent_track: "the agent’s track was not sent",
+  idle: "the sender went silent",
+  slow_reader: "the sender stopped reading replies",
+  too_many_messages: "the sender sent too many messages",
+  internal: "the server had a fault",
+};
+const LEANS = { above: "Leans above typical", unclear: "No clear lean", below: "Leans below typical" };
+const NO_CHANCE = "This model cannot say how listeners would rate this voice.";
 const PROTOCOLS = {
   stream: "Websocket",
   twilio: "Twilio",
@@ -44,14 +59,29 @@ const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const protocolName = (protocol) => PROTOCOLS[protocol] ?? protocol;
-export const verdict = (standing) => html(`span.verdict.${standing.verdict}`, VERDICTS[standing.verdict]);
+export const errorWords = (code) => ERRORS[code] ?? code;
 export const interval = ({ low, high }) => `${Math.round(low)}–${Math.round(high)}`;
 export const alertTag = (kind) => html(`span.tag.${ALERTS[kind].about}`, ALERTS[kind].name);
 
 export const callLink = (stream) => `#call/${encodeURIComponent(stream)}`;
 
+/** What listeners make of such voices, as odds. It is the only verdict that the model supports. */
+export const verdictSentence = ({ words }) => (words ? `${words[0].toUpperCase()}${words.slice(1)}.` : NO_CHANCE);
+
+/** The same as a label, for a list or a table. */
+export function verdict(standing) {
+  const lean = standing.verdict ?? "unknown";
+  return html(`span.verdict.${lean}`, { title: verdictSentence(standing) }, LEANS[lean] ?? "No verdict");
+}
+
+// Unicode gives these letters no accent to take off.
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th", ς: "σ", "’": "'" };
+
 /** Text for searching, without case or accents. */
-export const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+export function fold(text) {
+  const unmarked = text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "");
+  return [...unmarked].map((letter) => PLAIN_LETTERS[letter] ?? letter).join("");
+}
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.floor(seconds));

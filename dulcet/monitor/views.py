@@ -1,0 +1,64 @@
+"""What the dashboard is sent about a call."""
+
+from typing import Any
+
+import msgspec
+
+from dulcet.monitor.alerts import AlertLog
+from dulcet.monitor.calls import Call, Line, Voice
+
+
+def call_view(call: Call) -> msgspec.Raw:
+    stream, named = call.stream, call.named
+    view = {
+        "stream": stream.id,
+        "speaker": stream.speaker,
+        "call": stream.call,
+        "team": stream.team,
+        "store": stream.store,
+        "protocol": stream.protocol,
+        "model": call.scale.id,
+        "started_ms": call.started_ms,
+        "ended_ms": call.ended_ms,
+        "error": call.error,
+        "lines": [
+            {"channel": call.shown_channel(channel), **_line_view(line)}
+            for channel, line in sorted(call.lines.items())
+        ],
+        "voices": [
+            {
+                "channel": call.shown_channel(channel),
+                "talker": talker,
+                "is_named": (channel, talker) == named,
+                **_voice_view(voice),
+            }
+            for (channel, talker), voice in sorted(call.voices.items())
+        ],
+    }
+    return msgspec.Raw(msgspec.json.encode(view))
+
+
+def _line_view(line: Line) -> dict[str, Any]:
+    return {
+        "level_dbfs": line.cues and line.cues.level_dbfs,
+        "snr_db": line.cues and line.cues.snr_db,
+        "skip_reason": line.skip_reason,
+        "hint": line.hint,
+        **_alerts_view(line.alerts),
+    }
+
+
+def _voice_view(voice: Voice) -> dict[str, Any]:
+    return {
+        "speech_seconds": voice.speech_seconds,
+        "standing": voice.standing,
+        "traits": voice.latest.traits,
+        "syllables_per_s": voice.latest.cues.syllables_per_s,
+        "pitch_range_st": voice.latest.cues.pitch_range_st,
+        "trace": list(voice.trace),
+        **_alerts_view(voice.alerts),
+    }
+
+
+def _alerts_view(log: AlertLog) -> dict[str, Any]:
+    return {"alerts": sorted(log.raised), "cleared": log.cleared}

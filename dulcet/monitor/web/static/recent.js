@@ -1,0 +1,66 @@
+// What has just happened: refused calls, and the latest alerts and calls from history.
+
+import { html, panel } from "./dom.js";
+import { ask } from "./server.js";
+import { alertTag, callLink, errorWords, protocolName, verdict, when, who } from "./words.js";
+
+const REFRESH_MS = 3000;
+
+export function refusals(feed, signal) {
+  const box = html("div.refusals", { role: "status" });
+  const line = ({ protocol, code, count, first_ms: first, last_ms: last, speaker }) =>
+    html(
+      "p",
+      html("b", count > 1 ? `${count} calls refused since ${when(first)}` : "1 call refused"),
+      ` (${protocolName(protocol)}): ${errorWords(code)}. ${count > 1 ? "The last was at" : "At"} ${when(last)}`,
+      speaker && [", for ", html("bdi", speaker)],
+      ".",
+    );
+  let shown;
+  const update = () => {
+    if (JSON.stringify(feed.refusals) === shown) return;
+    shown = JSON.stringify(feed.refusals);
+    box.replaceChildren(...feed.refusals.map(line));
+    box.hidden = !feed.refusals.length;
+  };
+  feed.addEventListener("change", update, { signal });
+  update();
+  return box;
+}
+
+export function recent(signal) {
+  const aside = html("aside");
+  let shown;
+
+  async function refresh() {
+    if (signal.aborted) return;
+    const answer = document.hidden && shown ? undefined : await ask("recent").catch(() => null);
+    if (answer !== undefined && JSON.stringify(answer) !== shown) {
+      shown = JSON.stringify(answer);
+      const whenEmpty = answer ? "None yet." : "History cannot be read just now.";
+      aside.replaceChildren(
+        panel("Latest alerts", list(answer?.alerts ?? [], alertDetail, whenEmpty)),
+        panel("Latest calls", list(answer?.calls ?? [], callDetail, whenEmpty)),
+      );
+    }
+    setTimeout(refresh, REFRESH_MS);
+  }
+
+  refresh();
+  return aside;
+}
+
+function list(rows, detail, whenEmpty) {
+  const time = (row) => html("a.quiet", { href: callLink(row.stream), title: "Open this call" }, when(row.time_ms));
+  const item = (row) => html("li", who(row), time(row), html("div", detail(row)));
+  return rows.length ? html("ul.recent", rows.map(item)) : html("p.quiet", whenEmpty);
+}
+
+function alertDetail(row) {
+  return [alertTag(row.kind), row.cleared_ms && html("span.quiet", ` cleared at ${when(row.cleared_ms)}`)];
+}
+
+function callDetail({ standing }) {
+  if (!standing) return html("span.quiet", "Too little speech");
+  return [verdict(standing), html("span.quiet", ` percentile ${Math.round(standing.percentile)}`)];
+}
