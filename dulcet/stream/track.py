@@ -8,6 +8,7 @@ from dulcet.features.extractor import Extraction, Extractor, Measurement
 from dulcet.features.kernels import Float32s
 from dulcet.stream import gates
 from dulcet.stream.events import Skipped, SpeechStart, Utterance
+from dulcet.stream.faint import STRETCH_BLOCKS, FaintSpeechFinder
 from dulcet.stream.front_end import FrontEnd
 from dulcet.stream.segmenter import HISTORY_BLOCKS, MAX_BLOCKS, Change, Segmenter
 from dulcet.stream.vad import BLOCK_SECONDS, SpeechDetector
@@ -32,6 +33,7 @@ class Track:
         self._detector = SpeechDetector(extractor.plan.band.sample_rate)
         self._segmenter = Segmenter(end_silence_seconds)
         self._gate = gates.Gate()
+        self._faint = FaintSpeechFinder(extractor.plan.band.sample_rate)
         # The latest blocks that no extractor has had, each with its clipped share.
         self._waiting: deque[tuple[Float32s, float]] = deque()
         self._extraction: Extraction | None = None
@@ -54,9 +56,11 @@ class Track:
             elif change is Change.CLOSED:
                 events.append(self._conclude())
             elif not segmenter.is_open:
-                self._keep_latest(HISTORY_BLOCKS)
+                events += self._release_unused()
         if flush and segmenter.close():
             events.append(self._conclude())
+        if flush:
+            self._faint.restart()
         if segmenter.is_open:
             self._work_ahead()
         return events
@@ -86,7 +90,27 @@ class Track:
         self._keep_latest(self._segmenter.blocks - start)
         self._extraction = Extraction(self._extractor, MAX_BLOCKS * self._detector.block)
         self._clipped_sum = 0.0
+        self._faint.restart()
         return SpeechStart(channel=self.channel, start=self._seconds(start))
+
+    def _release_unused(self) -> list[TrackEvent]:
+        """Let go of the blocks that no utterance can reach back to, and report faint speech."""
+        events: list[TrackEvent] = []
+        while len(self._waiting) > HISTORY_BLOCKS:
+            if (samples := self._faint.take(self._waiting.popleft()[0])) is not None:
+                events += self._report_faint(samples, self._segmenter.blocks - len(self._waiting))
+        return events
+
+    def _report_faint(self, samples: Float32s, end_block: int) -> list[TrackEvent]:
+        extraction = Extraction(self._extractor, len(samples))
+        extraction.push(samples)
+        cues = extraction.measure(clipped_fraction=0.0).cues
+        extraction.close()
+        start, end = self._seconds(end_block - STRETCH_BLOCKS), self._seconds(end_block)
+        return [
+            SpeechStart(channel=self.channel, start=start),
+            Skipped(channel=self.channel, start=start, end=end, reason="too_quiet", cues=cues),
+        ]
 
     def _keep_latest(self, count: int) -> None:
         while len(self._waiting) > count:
@@ -130,6 +154,7 @@ class Track:
             return Skipped(
                 channel=self.channel, start=start, end=end, reason=reason, cues=measurement.cues
             )
+        self._faint.follow(measurement.cues.level_dbfs)
         return Utterance(
             channel=self.channel,
             start=start,
