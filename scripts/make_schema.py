@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from dulcet.monitor.calls import Alert
+from dulcet.monitor.alerts import Alert
 from dulcet.stream.events import Event
 
 SCHEMA_FILE = Path(__file__).parent.parent / "docs" / "events.schema.json"

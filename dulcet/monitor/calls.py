@@ -65,7 +65,9 @@ class Voice:
         if self._resumed_watch is not None:
             self._resumed_watch.hear(reading)
         running = score.running
-        self.standing = self._scale.standing(running.likability, running.stderr, self.speech_seconds)
+        self.standing = self._scale.standing(
+            running.likability, running.stderr, self.speech_seconds
+        )
         point: tuple[float, ...] = (score.end, score.percentile)
         if self.standing:
             point += (self.standing.percentile, self.standing.low, self.standing.high)
@@ -158,7 +160,7 @@ class Call:
             return self._line(event.channel).hear(event) + self._review_voices()
         return []
 
-    def resume(self, channel: int, earlier: Iterable[list[Reading]]) -> list[Alert]:
+    def resume(self, earlier: Iterable[list[Reading]]) -> list[Alert]:
         """Give the named talker a baseline from the speaker's earlier calls, the oldest first."""
         self._earlier = list(earlier)
         return self._review_voices()

@@ -78,7 +78,7 @@ class Monitor(Observer):
     def _resume(self, call: Call, earlier: list[list[Reading]]) -> None:
         # After an outage, the answer is about a call that is long over.
         if call.stream.id in self._calls:
-            self._announce(call, call.resume(0, earlier))
+            self._announce(call, call.resume(earlier))
 
     def _announce(self, call: Call, alerts: list[Alert]) -> None:
         self._feed.show(call.stream.id, call)

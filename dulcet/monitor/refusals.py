@@ -44,7 +44,13 @@ def merged(totals: Iterable[RefusalTotal]) -> list[RefusalTotal]:
     for total in sorted(totals, key=lambda each: each.last_ms):
         kind = (total.protocol, total.code)
         earlier = by_kind.get(kind)
-        by_kind[kind] = total if earlier is None else msgspec.structs.replace(
-            total, count=earlier.count + total.count, first_ms=min(earlier.first_ms, total.first_ms)
+        by_kind[kind] = (
+            total
+            if earlier is None
+            else msgspec.structs.replace(
+                total,
+                count=earlier.count + total.count,
+                first_ms=min(earlier.first_ms, total.first_ms),
+            )
         )
     return list(by_kind.values())

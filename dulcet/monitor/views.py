@@ -52,7 +52,7 @@ def _voice_view(voice: Voice) -> dict[str, Any]:
     return {
         "speech_seconds": voice.speech_seconds,
         "standing": voice.standing,
-        "traits": voice.latest.traits,
+        "traits": voice.latest.running.traits,
         "syllables_per_s": voice.latest.cues.syllables_per_s,
         "pitch_range_st": voice.latest.cues.pitch_range_st,
         "trace": list(voice.trace),

@@ -22,7 +22,7 @@ from dulcet.monitor.settings import MonitorSettings
 from dulcet.protocols.adapter import Credentials
 from dulcet.server.observer import StreamInfo
 from dulcet.stream.decoding import encode
-from dulcet.stream.events import Running, Score
+from dulcet.stream.events import Running, Score, Skipped
 from tests.servers import wait_for
 from tests.signals import speech
 
@@ -91,9 +91,9 @@ class Desk(Reader):
         super().__init__(http, token)
         self.server = server
 
-    def tell(self, speaker, events, *, stream=None, protocol="stream", ends=False):
+    def tell(self, speaker, events, *, stream=None, protocol="stream", ends=False, **labels):
         """Give the monitor made-up events, as if a stream had reported them."""
-        info = StreamInfo(stream or speaker, speaker, None, protocol)
+        info = StreamInfo(stream or speaker, speaker, None, protocol, **labels)
 
         async def observe():
             for event in events:
@@ -141,11 +141,12 @@ def scored(events):
     return [event for event in events if event["type"] == "score"]
 
 
-def utterances(count, likability=0.0, *, after=0, channel=0, **cues):
+def utterances(count, likability=0.0, *, after=0, channel=0, talker=0, **cues):
     """Made-up scores of three seconds each, following on from `after` earlier ones."""
     return [
         Score(
             channel=channel,
+            talker=talker,
             start=4.0 * index,
             end=4.0 * index + 3,
             speech_seconds=3.0,
@@ -162,3 +163,9 @@ def utterances(count, likability=0.0, *, after=0, channel=0, **cues):
         )
         for index in range(after, after + count)
     ]
+
+
+def skipped(reason, *, at=0.0, seconds=3.0, hint=None, **cues):
+    """A made-up utterance that was measured and not scored."""
+    cues = replace(USUAL, **cues)
+    return Skipped(channel=0, start=at, end=at + seconds, reason=reason, hint=hint, cues=cues)

@@ -75,7 +75,9 @@ def alerts_raised(scale, shift):
 
 def seconds_to_notice(scale, clips, drop, rng):
     """Speech until the alert, when likability falls by `drop` after five steady minutes."""
-    watch, seconds = VoiceWatch(scale, own_words(clips, rng, 300)), 0
+    watch, seconds = VoiceWatch(scale), 0
+    for reading in own_words(clips, rng, 300):
+        watch.hear(reading)
     for reading in own_words(clips, rng, 120):
         watch.hear(reading._replace(likability=reading.likability - drop))
         seconds += reading.speech_seconds

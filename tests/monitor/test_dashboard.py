@@ -106,7 +106,7 @@ def test_two_hundred_speakers_can_be_filtered_with_the_line_apart_from_the_voice
         page.get_by_role("button", name=tile).click()
         expect(page.locator(".card:visible h3")).to_have_text([speaker])
         expect(card(page, speaker)).to_contain_text(words)
-    page.get_by_role("button", name="Live speakers").click()
+    page.get_by_role("button", name="Live calls").click()
     page.get_by_label("Find a speaker").fill("desk 123")
     expect(page.locator(".card:visible h3")).to_have_text(["Desk 123"])
 

@@ -1,13 +1,16 @@
+import json
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from dulcet.models.uncertainty import Agreement
 from dulcet.monitor.calls import reading_of
 from dulcet.monitor.rules import LineWatch, VoiceWatch
 from dulcet.monitor.scale import Scale
 from tests.monitor import shifts
-from tests.monitor.desk import utterances
+from tests.monitor.desk import skipped, utterances
 
 SCALE = Scale("id", "name", noise=0.5, percentiles=tuple(np.linspace(-2, 2, 101)))
 TROUBLE = {
@@ -47,7 +50,7 @@ def test_one_wild_utterance_is_no_drop():
 
 
 def test_a_drop_holds_until_the_speaker_recovers():
-    watch = VoiceWatch(SCALE, readings(30) + readings(400, -2))
+    watch = VoiceWatch(SCALE, [readings(30) + readings(400, -2)])
     assert watch.raised == {"drop"}
     for reading in readings(10):
         watch.hear(reading)
@@ -63,14 +66,30 @@ def test_a_line_too_bad_to_score_is_reported_but_an_echo_is_not():
     unheard, echoing = LineWatch(), LineWatch()
     echoing.hear(readings(1)[0])
     for watch in (unheard, echoing) * 3:
-        watch.hear_skipped("too_quiet", 3)
+        watch.hear_skipped(skipped("too_quiet"))
     assert (unheard.raised, echoing.raised) == ({"too_quiet"}, set())
 
 
-def test_a_verdict_needs_enough_speech_and_a_whole_interval_on_one_side():
-    assert SCALE.standing(1.5, 0.01, speech_seconds=7) is None
-    verdicts = [SCALE.standing(value, 0.3, 10).verdict for value in (-1, -0.5, 0.5, 1)]
-    assert verdicts == ["below", "typical", "typical", "above"]
+def test_a_verdict_needs_enough_speech_and_comes_from_the_chance():
+    scale = replace(SCALE, agreement=Agreement(centre=0, spread=1, slope=0.4))
+    assert scale.standing(1.5, 0.01, speech_seconds=7) is None
+    verdicts = [scale.standing(value, 0.3, 10).verdict for value in (-1, -0.5, 0.5, 1)]
+    assert verdicts == ["below", "unclear", "unclear", "above"]
+    assert scale.standing(1.5, 0.01, 10).words == "about 2 in 3 such voices are rated above typical"
+    assert Scale.from_json(json.loads(json.dumps(scale.to_json()))) == scale
+
+
+def test_a_model_with_no_chance_gives_no_verdict_however_exact_the_score():
+    standing = SCALE.standing(1.9, 0.001, 600)
+    assert (standing.percentile, standing.verdict, standing.words) == (97.5, None, None)
+
+
+def test_a_fall_between_calls_must_exceed_what_occasions_differ_by():
+    scale = replace(SCALE, occasion=0.5)
+    usual = [readings(20) for _ in range(5)]
+    assert VoiceWatch(scale, [*usual, readings(10, -1.2)]).raised == set()
+    assert VoiceWatch(scale, [*usual, readings(10, -2.5)]).raised == {"drop"}
+    assert VoiceWatch(scale, [readings(100) + readings(10, -1.2)]).raised == {"drop"}
 
 
 def test_steady_real_speech_seldom_alerts_and_a_real_fall_does(native, data):

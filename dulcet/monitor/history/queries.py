@@ -22,7 +22,7 @@ def earlier_readings(
 ) -> list[Reading]:
     """The speaker's latest utterances before a time, oldest first."""
     query = (
-        select(*(scores.c[name] for name in Reading._fields))
+        select(*(scores.c[name] for name in Reading._fields if name in scores.c))
         .where(scores.c.speaker == speaker, scores.c.channel == channel)
         .where(scores.c.model == model, scores.c.time_ms < before_ms)
         .order_by(scores.c.time_ms.desc(), scores.c.utterance.desc())

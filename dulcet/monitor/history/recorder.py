@@ -9,11 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dulcet.errors import DulcetError
-from dulcet.monitor.calls import EARLIER_READINGS, Alert, Call, now_ms
+from dulcet.monitor.alerts import Alert
+from dulcet.monitor.calls import EARLIER_READINGS, Call, now_ms
 from dulcet.monitor.feed import Health
 from dulcet.monitor.history.errors import HistoryError
 from dulcet.monitor.metrics import Metrics
-from dulcet.monitor.rules import VoiceWatch
+from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.settings import MonitorSettings
 from dulcet.stream.events import Score
@@ -33,7 +34,7 @@ _FIRST_USE_SECONDS = 1.5
 _log = logging.getLogger(__name__)
 
 _Row = dict[str, Any]
-_Recall = tuple[Call, int, Callable[[VoiceWatch], object]]
+_Recall = tuple[Call, int, Callable[[list[list[Reading]]], object]]
 
 
 class Recorder:
@@ -62,10 +63,10 @@ class Recorder:
 
     def add_score(self, call: Call, score: Score) -> None:
         stream, running, cues = call.stream, score.running, score.cues
-        voice = call.voices[score.channel]
+        voice = call.voices[score.channel, score.talker]
         common = {
             "stream": stream.id,
-            "channel": voice.shown_channel,
+            "channel": call.shown_channel(score.channel),
             "speaker": stream.speaker or "",
             "call": stream.call or "",
             "model": self._scale.id,
@@ -100,10 +101,12 @@ class Recorder:
 
     def add_alert(self, call: Call, alert: Alert) -> None:
         row = {name: getattr(alert, name) for name in ("stream", "kind", "at", "about")}
-        row["channel"] = call.voices[alert.channel].shown_channel
+        row["channel"] = call.shown_channel(alert.channel)
         self._add(row | {"speaker": alert.speaker or "", "time_ms": now_ms()}, None)
 
-    def recall(self, call: Call, channel: int, then: Callable[[VoiceWatch], object]) -> None:
+    def recall(
+        self, call: Call, channel: int, then: Callable[[list[list[Reading]]], object]
+    ) -> None:
         """Have `then` called, from the thread, with a watch that has heard the earlier calls."""
         self._recalls.append((call, channel, then))
 
@@ -179,7 +182,11 @@ class Recorder:
         self._batch = []
 
     def _answer(
-        self, store: "Store", call: Call, channel: int, then: Callable[[VoiceWatch], object]
+        self,
+        store: "Store",
+        call: Call,
+        channel: int,
+        then: Callable[[list[list[Reading]]], object],
     ) -> None:
         from dulcet.monitor.history.queries import earlier_readings
 
@@ -188,7 +195,7 @@ class Recorder:
             readings = earlier_readings(
                 connection, speaker, channel, self._scale.id, call.started_ms, EARLIER_READINGS
             )
-        then(VoiceWatch(self._scale, readings))
+        then([readings] if readings else [])
 
     def _note(self, error: Exception | None) -> None:
         if error and not self._is_failing:
