@@ -44,7 +44,7 @@ class Voice:
         self._own_watch = VoiceWatch(scale)
         self._resumed_watch: VoiceWatch | None = None
         self._inherited: set[str] = set()
-        self._readings: deque[Reading] = deque(maxlen=EARLIER_READINGS)
+        self._readings: deque[tuple[Reading, bool]] = deque(maxlen=EARLIER_READINGS)
         self.alerts, self.latest = alerts, first
         self.trace: deque[tuple[float, ...]] = deque(maxlen=_TRACE_POINTS)
         self.standing: Standing | None = None
@@ -55,15 +55,15 @@ class Voice:
     def speech_seconds(self) -> float:
         return self.latest.running.speech_seconds
 
-    def hear(self, score: Score) -> None:
+    def hear(self, score: Score, *, was_interrupted: bool) -> None:
         self.utterances += 1
         self.latest = score
         self.is_settled |= self.speech_seconds >= RECENT_SECONDS
         reading = reading_of(score)
-        self._readings.append(reading)
-        self._own_watch.hear(reading)
+        self._readings.append((reading, was_interrupted))
+        self._own_watch.hear(reading, was_interrupted=was_interrupted)
         if self._resumed_watch is not None:
-            self._resumed_watch.hear(reading)
+            self._resumed_watch.hear(reading, was_interrupted=was_interrupted)
         running = score.running
         self.standing = self._scale.standing(
             running.likability, running.stderr, self.speech_seconds
@@ -88,8 +88,8 @@ class Voice:
     def _resume(self, earlier: list[list[Reading]]) -> VoiceWatch:
         watch = self._resumed_watch = VoiceWatch(self._scale, earlier)
         self._inherited = watch.raised
-        for reading in self._readings:
-            watch.hear(reading)
+        for reading, was_interrupted in self._readings:
+            watch.hear(reading, was_interrupted=was_interrupted)
         return watch
 
 
@@ -107,11 +107,13 @@ class Line:
         self._watch = LineWatch()
         self.alerts = alerts
         self.talker: int | None = None
+        self.was_skipped = False
         self.cues: Cues | None = None
         self.skip_reason: str | None = None
         self.hint: str | None = None
 
     def hear(self, event: Score | Skipped) -> list[Alert]:
+        self.was_skipped = isinstance(event, Skipped)
         if isinstance(event, Score):
             self.talker, self.cues, self.skip_reason = event.talker, event.cues, None
             self.hint = None
@@ -155,9 +157,11 @@ class Call:
                 return self._review_voices()
         elif isinstance(event, Score | Skipped):
             self._seconds = max(self._seconds, event.end)
+            line = self._line(event.channel)
             if isinstance(event, Score):
-                self._voice(event).hear(event)
-            return self._line(event.channel).hear(event) + self._review_voices()
+                was_interrupted = line.was_skipped or line.talker != event.talker
+                self._voice(event).hear(event, was_interrupted=was_interrupted)
+            return line.hear(event) + self._review_voices()
         return []
 
     def resume(self, earlier: Iterable[list[Reading]]) -> list[Alert]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dulcet.features.cues import Cues
 from dulcet.monitor.drop import Drop
 from dulcet.monitor.scale import Scale
+from dulcet.stream.cue_totals import Pauses
 from dulcet.stream.events import Skipped
 
 
@@ -81,6 +82,7 @@ class VoiceWatch:
     def __init__(self, scale: Scale, earlier: Iterable[Iterable[Reading]] = ()) -> None:
         self._drop = Drop(scale)
         self._latches = {kind: _Latch(cue) for kind, cue in VOICE_CUES.items()}
+        self._pauses = Pauses()
         for call in earlier:
             for reading in call:
                 self.hear(reading)
@@ -88,8 +90,13 @@ class VoiceWatch:
 
     def next_call(self) -> None:
         self._drop.next_call()
+        self._pauses.interrupt()
 
-    def hear(self, reading: Reading) -> None:
+    def hear(self, reading: Reading, *, was_interrupted: bool = False) -> None:
+        """`was_interrupted` says that something else was heard since their last utterance."""
+        if was_interrupted:
+            self._pauses.interrupt()
+        reading = reading._replace(syllables_per_s=self._pace_with_pause(reading))
         # What a bad line does to the sound is not the speaker's doing.
         if not any(cue.is_bad(reading) for cue in LINE_CUES.values()):
             self._drop.hear(reading.likability, reading.speech_seconds)
@@ -100,6 +107,11 @@ class VoiceWatch:
     def raised(self) -> set[str]:
         rules: dict[str, Drop | _Latch] = {"drop": self._drop, **self._latches}
         return {kind for kind, rule in rules.items() if rule.raised}
+
+    def _pace_with_pause(self, reading: Reading) -> float:
+        pace = reading.syllables_per_s
+        seconds, pause = self._pauses.measure(reading.start, reading.end, reading.syllables, pace)
+        return pace * seconds / (seconds + pause) if pause else pace
 
 
 class LineWatch:

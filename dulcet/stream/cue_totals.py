@@ -24,28 +24,47 @@ class Spoken(Protocol):
     def cues(self) -> Cues: ...
 
 
-class CueTotals:
-    """Means by speech time, in constant memory.
+class Pauses:
+    """Measures the short gaps between one talker's utterances, which count towards their pace.
 
-    Pace and pauses also count the short gaps between utterances. Without them, pausing more would
-    cut the pauses out of the utterances, and so raise the pace.
+    Without them, pausing more would cut the pauses out of the utterances, and so raise the pace.
     """
+
+    def __init__(self) -> None:
+        self._last_sound = -math.inf
+
+    def measure(
+        self, start: float, end: float, syllables: int, syllables_per_s: float
+    ) -> tuple[float, float]:
+        """The seconds that the next utterance's own pace covers, and the pause before them."""
+        length = end - start
+        # An utterance has a margin of silence at each end, which its own pace leaves out.
+        sounding = syllables and syllables_per_s
+        seconds = min(syllables / syllables_per_s, length) if sounding else length
+        margin = (length - seconds) / 2
+        gap = start + margin - self._last_sound
+        self._last_sound = end - margin
+        return seconds, max(gap, 0.0) if gap < LONGEST_PAUSE_SECONDS else 0.0
+
+    def interrupt(self) -> None:
+        """Something else was said since the last utterance, so the gap is no pause."""
+        self._last_sound = -math.inf
+
+
+class CueTotals:
+    """Means by speech time, in constant memory. Pace and pauses also count `Pauses`."""
 
     def __init__(self) -> None:
         self._sums = [0.0] * len(Cues.__dataclass_fields__)
         self._speech_seconds = self._syllables = self._seconds = self._paused = 0.0
-        self._last_sound = -math.inf
+        self._pauses = Pauses()
 
     def add(self, utterance: Spoken) -> None:
         """Take the talker's next utterance."""
-        cues, length = utterance.cues, utterance.end - utterance.start
-        # An utterance has a margin of silence at each end, which its own pace leaves out.
-        sounding = utterance.syllables and cues.syllables_per_s
-        seconds = min(utterance.syllables / cues.syllables_per_s, length) if sounding else length
-        margin = (length - seconds) / 2
-        gap = utterance.start + margin - self._last_sound
-        gap = max(gap, 0.0) if gap < LONGEST_PAUSE_SECONDS else 0.0
-        self._last_sound = utterance.end - margin
+        cues = utterance.cues
+        seconds, gap = self._pauses.measure(
+            utterance.start, utterance.end, utterance.syllables, cues.syllables_per_s
+        )
         self._syllables += cues.syllables_per_s * seconds
         self._seconds += seconds + gap
         self._paused += cues.pause_fraction * seconds + gap
@@ -55,7 +74,7 @@ class CueTotals:
 
     def interrupt(self) -> None:
         """Something else was said since the last utterance, so the gap is no pause."""
-        self._last_sound = -math.inf
+        self._pauses.interrupt()
 
     @property
     def cues(self) -> Cues:

@@ -114,4 +114,4 @@ def test_echoes_between_turns_and_bleed_raise_nothing():
     events = [event for score in utterances(10) for event in [score] + [echo] * 3 + [bleed] * 9]
     call = new_call()
     assert changes(call, events) == []
-    assert call.lines[0].cues.level_dbfs == -25
+    assert call.lines[0].cues.level_dbfs == -60

@@ -12,7 +12,7 @@ from dulcet.monitor.scale import Scale
 from tests.monitor import shifts
 from tests.monitor.desk import skipped, utterances
 
-SCALE = Scale("id", "name", noise=0.5, percentiles=tuple(np.linspace(-2, 2, 101)))
+SCALE = Scale("id", "name", noise=0.5, percentiles=tuple(np.linspace(-2, 2, 101).tolist()))
 TROUBLE = {
     "too_fast": {"syllables_per_s": 6},
     "monotone": {"pitch_range_st": 2},
@@ -23,7 +23,9 @@ TROUBLE = {
 
 
 def readings(count, likability=0.0, **cues):
-    return [reading_of(score) for score in utterances(count, likability, **cues)]
+    """With no pauses between them."""
+    scores = utterances(count, likability, **cues)
+    return [reading_of(score)._replace(end=score.end + 1) for score in scores]
 
 
 @pytest.mark.parametrize("kind", TROUBLE)
@@ -37,6 +39,17 @@ def test_a_lasting_cue_is_raised_once_and_again_only_after_it_has_cleared(kind):
 def test_a_pace_that_hovers_at_the_threshold_does_not_flap():
     hovering = readings(8, syllables_per_s=5.1) + readings(8, syllables_per_s=4.9)
     assert shifts.alerts_raised(SCALE, hovering * 10) == {"too_fast": 1}
+
+
+@pytest.mark.parametrize(
+    ("gap", "alerts"), [(0.2, {"too_fast": 1}), (1, {}), (2.5, {"too_fast": 1})]
+)
+def test_pauses_slow_the_pace_but_waiting_for_an_answer_does_not(gap, alerts):
+    shift = [
+        reading._replace(start=n * (3 + gap), end=n * (3 + gap) + 3)
+        for n, reading in enumerate(readings(20, syllables_per_s=6))
+    ]
+    assert shifts.alerts_raised(SCALE, shift) == alerts
 
 
 def test_a_drop_is_against_the_speakers_own_baseline():

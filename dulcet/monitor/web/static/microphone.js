@@ -1,7 +1,7 @@
 // Scores this browser's microphone, shown just as a supervisor would see it.
 
 import { scoreMicrophone } from "../client/dulcet.js";
-import { Card, legend, voicesOf } from "./card.js";
+import { Card, legend } from "./card.js";
 import { html, panel } from "./dom.js";
 
 const SKIPS = {
@@ -56,12 +56,11 @@ export function microphonePage(feed, signal) {
   function update() {
     const call = callId && [...feed.calls.values()].find((each) => each.call === callId);
     if (!call) return;
-    const [voice] = voicesOf(call);
     if (!card) {
-      card = new Card(call, voice);
+      card = new Card(call);
       result.replaceChildren(card.element, legend());
     }
-    card.show(call, voice, feed);
+    card.show(call, feed);
   }
 
   button.onclick = async () => {
