@@ -6,6 +6,7 @@ import json
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from dulcet.errors import DulcetError
@@ -27,7 +28,8 @@ SIGNED = replace(
 
 @pytest.fixture(scope="module")
 def call(data):
-    return read_call(data / "call" / "agent.flac", data / "call" / "caller.flac", speaker="Liz")
+    call = read_call(data / "call" / "agent.flac", data / "call" / "caller.flac", speaker="Liz")
+    return replace(call, samples=np.concatenate(list(call.blocks())))
 
 
 @pytest.fixture(scope="module")
