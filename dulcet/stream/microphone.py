@@ -5,17 +5,25 @@ import os
 import queue
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Self
 
 from dulcet.errors import DeviceError
-from dulcet.features.kernels import Float32s
+from dulcet.stream.decoding import Float32s
 
 _BLOCK_SECONDS = 0.02
 _QUEUE_SECONDS = 5
 # An unplugged headset may simply stop calling back, without any error.
 _WATCHDOG_SECONDS = 5
+# A working microphone always hears some noise. One that is denied or muted gives zeros.
+_SILENT_START_SECONDS = 3
+_PERMISSION_HINTS = {
+    "darwin": "allow this terminal in System Settings > Privacy & Security > Microphone, "
+    "then start it again",
+    "win32": "allow desktop apps in Settings > Privacy & security > Microphone",
+}
 
 
 def _sounddevice() -> ModuleType:
@@ -89,6 +97,7 @@ class Microphone:
         self.sample_rate = round(self._device["default_samplerate"])
         self.channels = channels
         self.drops = 0
+        self._silent_samples: int | None = 0
         self._blocks: queue.Queue[Float32s] = queue.Queue(round(_QUEUE_SECONDS / _BLOCK_SECONDS))
 
     def __enter__(self) -> Self:
@@ -117,13 +126,32 @@ class Microphone:
             self._unmute()
 
     def read(self) -> Float32s:
-        """The next block, of shape (samples, channels). Raises `DeviceError` if none comes."""
+        """The next block, of shape (samples, channels). Raises `DeviceError` if none comes.
+
+        Warns once if the device begins with nothing but zeros.
+        """
         try:
-            return self._blocks.get(timeout=_WATCHDOG_SECONDS)
+            block = self._blocks.get(timeout=_WATCHDOG_SECONDS)
         except queue.Empty:
             raise DeviceError(
                 f"{self.name}: no audio for {_WATCHDOG_SECONDS} s: was it unplugged?"
             ) from None
+        self._check_for_silence(block)
+        return block
+
+    def _check_for_silence(self, block: Float32s) -> None:
+        if self._silent_samples is None or block.any():
+            self._silent_samples = None
+            return
+        self._silent_samples += len(block)
+        if self._silent_samples >= _SILENT_START_SECONDS * self.sample_rate:
+            self._silent_samples = None
+            hint = _PERMISSION_HINTS.get(sys.platform, "see `dulcet devices` for another")
+            warnings.warn(
+                f"{self.name} gives only silence. It is muted, or permission to use the "
+                f"microphone was denied: {hint}",
+                stacklevel=3,
+            )
 
     def _copy(self, block: Float32s, _frames: int, _time: object, status: Any) -> None:
         self.drops += status.input_overflow

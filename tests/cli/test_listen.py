@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -109,3 +110,19 @@ def test_overflows_and_a_full_queue_are_counted(monkeypatch):
     for block in range(253):
         source._copy(np.full((960, 1), block), 960, None, SimpleNamespace(input_overflow=block < 2))
     assert (source.drops, source.read()[0, 0]) == (2 + 3, 0)
+
+
+@pytest.mark.parametrize(("first_sample", "count"), [(0, 1), (1e-4, 0)])
+def test_the_zeros_of_a_denied_microphone_are_explained_once(monkeypatch, first_sample, count):
+    device = {"name": "mock", "default_samplerate": 8000.0, "index": 0}
+    monkeypatch.setattr(microphone, "input_devices", list)
+    monkeypatch.setattr(
+        microphone, "_sounddevice", lambda: SimpleNamespace(query_devices=lambda *_: device)
+    )
+    monkeypatch.setattr(microphone, "sys", SimpleNamespace(platform="darwin"))
+    source = microphone.Microphone()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for value in [first_sample, *[0] * 9]:
+            source._copy(np.full((8000, 1), value), 8000, None, SimpleNamespace(input_overflow=0))
+            source.read()
+    assert ["Privacy & Security > Microphone" in str(w.message) for w in caught] == [True] * count
