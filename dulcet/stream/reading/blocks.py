@@ -98,6 +98,11 @@ class BlockMaker:
         return block
 
 
+def is_burst(frame: av.AudioFrame) -> bool:
+    """Whether a frame is far louder than a lossy codec's overshoot, as garbage can decode to."""
+    return bool(np.abs(_to_array(frame)).max(initial=0) > 2)
+
+
 def _to_array(frame: av.AudioFrame) -> Float32s:
     dtype = np.dtype(_DTYPES[frame.format.packed.name])
     count = frame.samples * (1 if frame.format.is_planar else frame.layout.nb_channels)

@@ -42,6 +42,10 @@ class TimestampClock:
         """Take a gap at the next packets for a loss, and not for a pause."""
         self._suspect_until = self.seconds + _DELAY_SECONDS
 
+    @property
+    def is_near_damage(self) -> bool:
+        return self.seconds < self._suspect_until
+
     def skip(self, packet: "av.Packet[Any]") -> None:
         """Pass over a packet that did not decode."""
         self._has_skipped = True
@@ -67,7 +71,7 @@ class TimestampClock:
             return 0.0, False
         gap = self._gap_until(float(frame.pts * packet.time_base))
         tolerance = _ROUNDING_SECONDS if self._has_skipped else _JITTER_SECONDS
-        return (gap, self.seconds < self._suspect_until) if gap > tolerance else (0.0, False)
+        return (gap, self.is_near_damage) if gap > tolerance else (0.0, False)
 
     def _gap_until(self, time: float) -> float:
         earliest, latest = _PLAUSIBLE_JUMP_SECONDS

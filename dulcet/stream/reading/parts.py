@@ -51,7 +51,8 @@ class Part:
             self.end = self._find_end(source.size)
             self._repair(self.end)
         elif self.kind in ("wav", "rf64"):
-            self._options["ignore_length"] = "1"
+            # Left alone, FFmpeg studies seconds of a live stream before it gives any.
+            self._options |= {"ignore_length": "1", "max_probe_packets": "1", "probesize": "2048"}
         elif self._chunk and self._chunk.is_unfinished:
             self._patches = self._chunk.ending_at(self.start, _ENDLESS)
 

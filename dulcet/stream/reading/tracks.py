@@ -7,7 +7,7 @@ from typing import Any, cast
 import av
 from av.container import InputContainer
 
-from dulcet.stream.reading.blocks import BlockMaker, Piece
+from dulcet.stream.reading.blocks import BlockMaker, Piece, is_burst
 from dulcet.stream.reading.clocks import clock_for
 from dulcet.stream.reading.losses import Losses
 from dulcet.stream.reading.packets import Read
@@ -78,10 +78,13 @@ class TrackReader:
 
     def _decode(self, packet: "av.Packet[Any]") -> list[av.AudioFrame]:
         try:
-            return self._decoder.decode(packet)
+            frames = self._decoder.decode(packet)
         except av.FFmpegError:
+            frames = None
+        if frames is None or (self._clock.is_near_damage and any(map(is_burst, frames))):
             self._clock.skip(packet)
             return []
+        return frames
 
     def _check_end(self) -> None:
         """Report a track that ends before it should."""
