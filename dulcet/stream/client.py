@@ -3,8 +3,9 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from ssl import SSLContext
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlencode, urlsplit
 
 import msgspec
@@ -13,9 +14,11 @@ import websockets
 from numpy.typing import NDArray
 
 from dulcet.errors import DulcetError
-from dulcet.models.profile import Profile
 from dulcet.stream.decoding import Decoder, encode
 from dulcet.stream.events import Event, Ready, from_json
+
+if TYPE_CHECKING:
+    from dulcet.models.profile import Profile
 
 DEFAULT_URL = "ws://127.0.0.1:8765"
 _MESSAGE_BYTES = 2**16
@@ -26,6 +29,8 @@ _BAD_URL = f"the server's address must look like {DEFAULT_URL}"
 
 class Client:
     """One stream. Iterate over it for events, from another task if you send for long.
+
+    Events of a type that this version does not know are left out.
 
     Raises:
         DulcetError: From iteration, after the last event, if the stream ended with an error.
@@ -52,7 +57,7 @@ class Client:
         """End the current utterance now."""
         await self._send(json.dumps({"type": "flush"}))
 
-    async def set_listeners(self, profiles: Iterable[Profile]) -> None:
+    async def set_listeners(self, profiles: Iterable["Profile"]) -> None:
         """Score this stream for these profiles from now on."""
         message = {"type": "listeners", "profiles": list(profiles)}
         await self._send(msgspec.json.encode(message).decode())
@@ -60,6 +65,17 @@ class Client:
     async def end(self) -> None:
         """Finish the stream. Iteration stops after its summary."""
         await self._send(json.dumps({"type": "end"}))
+
+    async def ping(self) -> None:
+        """Wait until the server has read all that was sent. Raises `DulcetError` if it is gone."""
+        try:
+            await (await self._socket.ping())
+        except websockets.ConnectionClosed as error:
+            raise _stream_over(error) from error
+
+    def abort(self) -> None:
+        """Drop the connection now, without waiting for the server."""
+        self._socket.transport.abort()
 
     async def __aiter__(self) -> AsyncIterator[Event]:
         failure = None
@@ -87,10 +103,12 @@ class Client:
         try:
             await self._socket.send(message)
         except websockets.ConnectionClosed as error:
-            reason = error.rcvd.reason if error.rcvd else ""
-            raise DulcetError(
-                f"the stream is over: {error}", code=reason or "disconnected"
-            ) from error
+            raise _stream_over(error) from error
+
+
+def _stream_over(error: websockets.ConnectionClosed) -> DulcetError:
+    reason = error.rcvd.reason if error.rcvd else ""
+    return DulcetError(f"the stream is over: {error}", code=reason or "disconnected")
 
 
 @asynccontextmanager
@@ -100,26 +118,42 @@ async def connect(
     sample_rate: int,
     token: str | None = None,
     ssl: SSLContext | None = None,
-    **options: str | int | None,
+    timeout: float | None = 10.0,
+    **options: str | int | bool | None,
 ) -> AsyncIterator[Client]:
-    """Open a stream on the server at `url`. Raises `DulcetError` if it is refused.
+    """Open a stream on the server at `url`.
 
-    `options` are the endpoint's other query parameters, such as `speaker` and `encoding`.
+    `options` are the endpoint's other query parameters, such as `speaker`, `team` and `store`.
+
+    Raises:
+        DulcetError: The stream was refused, or not started within `timeout` seconds.
     """
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {
+        name: str(value).lower() if isinstance(value, bool) else value
+        for name, value in options.items()
+        if value is not None
+    }
     address = endpoint(url, "stream", {"sample_rate": sample_rate, **given})
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    async with await open_socket(address, headers, ssl=ssl) as socket:
-        client = Client(socket)
-        first = await anext(aiter(client), None)
+    async with AsyncExitStack() as stack:
+        try:
+            async with asyncio.timeout(timeout):
+                socket = await open_socket(address, headers, ssl=ssl, timeout=None)
+                client = Client(socket)
+                # A stalled server would never finish the closing handshake.
+                stack.callback(client.abort)
+                first = await anext(aiter(client), None)
+        except TimeoutError:
+            message = f"the server did not start the stream within {timeout:g} s"
+            raise DulcetError(message, code="timeout") from None
         if first is None or first.type != "ready":
             raise DulcetError("the server did not start the stream", code="disconnected")
         client.ready = first
-        keeping_alive = asyncio.create_task(client._keep_alive())
-        try:
-            yield client
-        finally:
-            keeping_alive.cancel()
+        stack.callback(asyncio.create_task(client._keep_alive()).cancel)
+        yield client
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await socket.close()
 
 
 def endpoint(url: str, protocol: str, query: Mapping[str, str | int]) -> SplitResult:
@@ -146,6 +180,7 @@ async def open_socket(
     *,
     subprotocol: str | None = None,
     ssl: SSLContext | None = None,
+    timeout: float | None = 10.0,
 ) -> websockets.ClientConnection:
     """Connect as a sender of audio. Raises `DulcetError`, which never quotes a secret."""
     try:
@@ -154,6 +189,7 @@ async def open_socket(
             additional_headers=headers,
             subprotocols=[websockets.Subprotocol(subprotocol)] if subprotocol else None,
             compression=None,
+            open_timeout=timeout,
             # Under back-pressure a ping waits behind the audio.
             ping_timeout=None,
             # Events are small, and leaving them unread must not stall the sending.

@@ -1,184 +1,169 @@
 """A Pipecat frame processor that scores the user's or the bot's voice. Needs `dulcet[pipecat]`."""
 
-import asyncio
-import logging
-from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from pipecat.frames import frames
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor, FrameProcessorSetup
+from pipecat.services.tts_service import TTSService
 
 from dulcet.errors import DulcetError
-from dulcet.stream.events import Error, Event
-from dulcet.stream.scorer import Scorer
-from dulcet.stream.session import Session
+from dulcet.stream.background import BackgroundScorer, Options
+from dulcet.stream.events import Event
 
-_log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from dulcet.stream.scorer import Scorer
 
-_AUDIO = {
-    "user": (frames.InputAudioRawFrame,),
-    # Other output audio is music or a sound effect.
-    "bot": (frames.TTSAudioRawFrame, frames.SpeechOutputAudioRawFrame),
-}
 _TURN_ENDS = {
     "user": (frames.UserStoppedSpeakingFrame,),
     "bot": (frames.TTSStoppedFrame, frames.InterruptionFrame),
 }
-_FINISH_SECONDS = 10
-
-
-@dataclass
-class _Piece:
-    """Unbroken audio in one format. Once it has a `gap`, even of zero, its utterance is over."""
-
-    sample_rate: int
-    channels: int
-    audio: bytearray
-    gap: float | None = None
+# Other output audio is music or a sound effect.
+_BOT_SPEECH = (frames.TTSAudioRawFrame, frames.SpeechOutputAudioRawFrame)
+_MICROPHONE, _SCREEN = "microphone", "screenAudio"
+# The key in a frame's metadata for the synthesiser's voice, which is None if it is unknown.
+_VOICE = "dulcet_voice"
 
 
 class DulcetProcessor(FrameProcessor):
-    """Passes every frame straight on, and scores a copy of one voice in a thread of its own.
+    """Passes every frame straight on, and scores a copy of one voice in the background.
 
     Handlers of `on_event` get `(processor, event)` for each event, in order, ending with the
     summary when the pipeline is cleaned up.
 
     Args:
-        scorer: May be shared. Warm it up first.
+        scorer: A `Scorer`, which may be shared, or the address of a `dulcet serve`.
         voice: `user` goes after the input transport, `bot` after the speech synthesiser.
         user_id: Whom to score, where a transport tells users apart; by default the first heard.
-        max_backlog_seconds: Audio that may wait to be scored. Any more goes unscored.
-
-    Attributes:
-        dropped_seconds: Audio that went unscored because the backlog was full.
+        transport_source: Which of that user's tracks to score. By default it is the microphone,
+            or until one is heard, the first track that is not a shared screen.
+        options: Those of `BackgroundScorer`, such as `speaker` and `max_backlog_seconds`.
     """
 
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: "Scorer | str",
         *,
         voice: Literal["user", "bot"] = "user",
         user_id: str | None = None,
-        max_backlog_seconds: float = 60.0,
+        transport_source: str | None = None,
+        **options: Unpack[Options],
     ) -> None:
-        if voice not in _AUDIO:
+        if voice not in _TURN_ENDS:
             raise DulcetError('the voice must be "user" or "bot"')
         super().__init__(enable_direct_mode=True)
         self._register_event_handler("on_event", sync=True)
-        self.dropped_seconds = 0.0
-        self._voice, self._user_id, self._max_backlog = voice, user_id, max_backlog_seconds
-        self._sessions = _Sessions(scorer)
-        self._pieces: deque[_Piece] = deque()
-        self._format: tuple[int, int] | None = None
-        self._backlog = 0.0
-        self._wake = asyncio.Event()
-        self._ending = False
-        self._scoring: asyncio.Task[None] | None = None
+        self._background = BackgroundScorer(scorer, on_event=self._report, **options)
+        self._party, self._user_id = voice, user_id
+        self._source, self._is_source_fixed = transport_source, transport_source is not None
+        self._synthesisers: set[TTSService] = set()
+        self._synthesiser_voice: str | None = None
+
+    @property
+    def dropped_seconds(self) -> float:
+        """Audio that went unscored."""
+        return self._background.dropped_seconds
+
+    @property
+    def speaker(self) -> str | None:
+        """The name that the event being handled belongs to, with the bot's voice if known."""
+        return self._background.speaker
+
+    def new_voice(self, name: str | None = None) -> None:
+        """Score what follows apart from what came before. A `TTSService` needs no such call."""
+        self._background.new_voice(name)
 
     async def setup(self, setup: FrameProcessorSetup) -> None:  # type: ignore[override]
         await super().setup(setup)
-        self._scoring = self.create_task(self._score())
+        if self._party == "bot":
+            for service in set(_synthesisers(self.pipeline_worker.pipeline)) - self._synthesisers:
+                self._synthesisers.add(service)
+                _VoiceLabeller(service)
 
     async def process_frame(self, frame: frames.Frame, direction: FrameDirection) -> None:
         await super().process_frame(frame, direction)
-        if isinstance(frame, _TURN_ENDS[self._voice]):
-            self._add_gap(0.0)
-        elif isinstance(frame, _AUDIO[self._voice]) and self._is_our_speaker(frame):
-            self._add_audio(frame)
+        if isinstance(frame, _TURN_ENDS[self._party]):
+            self._background.flush()
+        elif self._party == "user" and isinstance(frame, frames.InputAudioRawFrame):
+            self._hear_user(frame)
+        elif self._party == "bot" and isinstance(frame, _BOT_SPEECH):
+            self._hear_bot(frame)
         await self.push_frame(frame, direction)
 
     async def cleanup(self) -> None:
-        self._ending = True
-        self._wake.set()
-        if self._scoring is not None:
-            await asyncio.wait([self._scoring], timeout=_FINISH_SECONDS)
-            await self.cancel_task(self._scoring)
+        await self._background.aclose()
         await super().cleanup()  # type: ignore[no-untyped-call]
 
-    def _is_our_speaker(self, frame: frames.Frame) -> bool:
-        if not isinstance(frame, frames.UserAudioRawFrame):
-            return True
-        if self._user_id is None:
-            self._user_id = frame.user_id
-        return frame.user_id == self._user_id
-
-    def _add_audio(self, frame: frames.AudioRawFrame) -> None:
-        if not frame.audio:
+    def _hear_user(self, frame: frames.InputAudioRawFrame) -> None:
+        source = frame.transport_source or _MICROPHONE
+        may_switch = not self._is_source_fixed and (
+            source == _MICROPHONE or (self._source is None and source != _SCREEN)
+        )
+        if source != self._source and not may_switch:
             return
-        seconds = frame.num_frames / frame.sample_rate
-        if self._backlog + seconds > self._max_backlog:
-            if not self.dropped_seconds:
-                _log.warning("Scoring has fallen behind, so some audio goes unscored")
-            self.dropped_seconds += seconds
-            self._add_gap(seconds)
-            return
-        self._format = form = (frame.sample_rate, frame.num_channels)
-        last = self._pieces[-1] if self._pieces else None
-        if last and last.gap is None and (last.sample_rate, last.channels) == form:
-            last.audio += frame.audio
-        else:
-            self._pieces.append(_Piece(*form, bytearray(frame.audio)))
-        self._backlog += seconds
-        self._wake.set()
+        if isinstance(frame, frames.UserAudioRawFrame):
+            if self._user_id is None:
+                self._user_id = frame.user_id
+            if frame.user_id != self._user_id:
+                return
+        if self._source not in (None, source):
+            self._background.new_voice()
+        self._source = source
+        self._background.feed(frame.audio, frame.sample_rate, frame.num_channels)
 
-    def _add_gap(self, seconds: float) -> None:
-        if self._format is None:
-            return
-        if not self._pieces:
-            self._pieces.append(_Piece(*self._format, bytearray()))
-        self._pieces[-1].gap = (self._pieces[-1].gap or 0.0) + seconds
-        self._wake.set()
+    def _hear_bot(self, frame: frames.OutputAudioRawFrame) -> None:
+        if _VOICE in frame.metadata:
+            if (voice := frame.metadata[_VOICE]) is None:
+                self._background.skip(frame.num_frames / frame.sample_rate)
+                return
+            if voice != self._synthesiser_voice:
+                self._synthesiser_voice = voice
+                self._background.new_voice(voice)
+        self._background.feed(frame.audio, frame.sample_rate, frame.num_channels)
 
-    async def _score(self) -> None:
-        loop = asyncio.get_running_loop()
-        thread = ThreadPoolExecutor(1, "dulcet-pipecat")
-        try:
-            while self._pieces or not self._ending:
-                if not self._pieces:
-                    self._wake.clear()
-                    await self._wake.wait()
-                    continue
-                piece = self._pieces.popleft()
-                self._backlog -= len(piece.audio) // (2 * piece.channels) / piece.sample_rate
-                await self._report(await loop.run_in_executor(thread, self._sessions.feed, piece))
-            await self._report(await loop.run_in_executor(thread, self._sessions.finish))
-        finally:
-            # After a cancellation the session is still open, and perhaps still in use.
-            thread.submit(self._sessions.finish)
-            thread.shutdown(wait=False)
-
-    async def _report(self, events: list[Event]) -> None:
-        for event in events:
-            await self._call_event_handler("on_event", event)
+    async def _report(self, event: Event) -> None:
+        await self._call_event_handler("on_event", event)
 
 
-class _Sessions:
-    """One session for as long as the audio's format stays the same."""
+class _VoiceLabeller:
+    """Writes into a synthesiser's audio frames which voice they are in.
 
-    def __init__(self, scorer: Scorer) -> None:
-        self._scorer = scorer
-        self._session: Session | None = None
-        self._format: tuple[int, int] | None = None
+    The service consumes a change of settings while audio in the old voice is still on its way,
+    so a frame's voice is that of its context (one reply), not that of the moment.
+    """
 
-    def feed(self, piece: _Piece) -> list[Event]:
-        events: list[Event] = []
-        try:
-            if self._format != (piece.sample_rate, piece.channels):
-                events += self.finish()
-                self._format = (piece.sample_rate, piece.channels)
-                self._session = self._scorer.session(
-                    piece.sample_rate, channels=piece.channels, channel=0
-                )
-                events += self._session.begin()
-            if self._session is not None:
-                events += self._session.feed(piece.audio)
-                events += [] if piece.gap is None else self._session.skip(piece.gap)
-        except DulcetError as error:
-            events += [Error(code=error.code, message=str(error)), *self.finish()]
-        return events
+    def __init__(self, service: TTSService) -> None:
+        self._earlier_voices: dict[str | None, str | None] = {}
+        # The two frame events are handled inline, where a pipeline's observers would run late.
+        service.add_event_handler("on_before_process_frame", self._remember_open_contexts)
+        service.add_event_handler("on_before_push_frame", self._label)
+        service.add_event_handler("on_tts_request", self._notice_mixed_context)
 
-    def finish(self) -> list[Event]:
-        session, self._session = self._session, None
-        return session.finish() if session else []
+    def _remember_open_contexts(self, service: TTSService, frame: frames.Frame) -> None:
+        if isinstance(frame, frames.TTSUpdateSettingsFrame):
+            self._earlier_voices = {
+                context: self._earlier_voices.get(context, _voice_of(service))
+                for context in service.get_audio_contexts()
+            }
+
+    def _notice_mixed_context(self, service: TTSService, context: str, text: str) -> None:
+        """Where a reply goes on in another voice, nothing tells at which frame."""
+        if self._earlier_voices.get(context) not in (None, _voice_of(service)):
+            self._earlier_voices[context] = None
+
+    def _label(self, service: TTSService, frame: frames.Frame) -> None:
+        if isinstance(frame, frames.TTSAudioRawFrame):
+            context = frame.context_id or service.get_active_audio_context_id()
+            frame.metadata[_VOICE] = self._earlier_voices.get(context, _voice_of(service))
+
+
+def _voice_of(service: TTSService) -> str:
+    names = (getattr(service.settings, "voice", None), service.settings.model, service.name)
+    return next(name for name in names if name and isinstance(name, str))
+
+
+def _synthesisers(processor: FrameProcessor) -> Iterator[TTSService]:
+    if isinstance(processor, TTSService):
+        yield processor
+    for inner in processor.processors:
+        yield from _synthesisers(inner)

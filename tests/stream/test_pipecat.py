@@ -4,12 +4,18 @@ import threading
 import pytest
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
+from pipecat.pipeline.service_switcher import ServiceSwitcher
 from pipecat.processors.frame_processor import FrameProcessor
+from pipecat.services.settings import TTSSettings
+from pipecat.services.tts_service import TTSService
 from pipecat.tests.utils import run_test
 
+from dulcet.stream.background import remote
 from dulcet.stream.decoding import encode
 from dulcet.stream.pipecat import DulcetProcessor
+from tests.protocols.switchboard import switchboard
 from tests.signals import scores, speech, timeless
+from tests.stream.faulty_servers import silent
 
 RATE = 16000
 AUDIO = encode(speech(RATE)[: 10 * RATE], "pcm_s16le")
@@ -20,11 +26,11 @@ def cut(kind, audio=AUDIO, rate=RATE, **fields):
     return [kind(audio[start : start + 1280], rate, 1, **fields) for start in starts]
 
 
-def run(processor, sent, *after):
+def run(processor, sent, *after, before=()):
     """The events reported, and the frames that came out of the pipeline."""
     events = []
     processor.add_event_handler("on_event", lambda _, event: events.append(event))
-    pipeline = Pipeline([processor, *after])
+    pipeline = Pipeline([*before, processor, *after])
     passed, _ = asyncio.run(run_test(pipeline, frames_to_send=sent, start_timeout=60))
     return events, passed
 
@@ -99,3 +105,115 @@ def test_an_unusable_format_is_reported_once_and_the_next_is_scored(native, expe
     assert [event.code for event in events if event.type == "error"] == ["bad_format"]
     assert timeless(scores(events)) == expected
     assert passed == sent
+
+
+def track(source, audio=AUDIO, user_id="ada"):
+    made = cut(frames.UserAudioRawFrame, audio, user_id=user_id)
+    for frame in made:
+        frame.transport_source = source
+    return made
+
+
+@pytest.mark.parametrize(
+    ("ours", "other", "other_user", "options"),
+    [
+        ("microphone", "screenAudio", "ada", {}),
+        ("microphone", "screenAudio", "bo", {}),
+        ("microphone", "music", "ada", {}),
+        ("avatar", "screenAudio", "ada", {}),
+        ("screenAudio", "microphone", "ada", {"transport_source": "screenAudio"}),
+    ],
+)
+def test_a_users_tracks_are_never_mixed(native, expected, ours, other, other_user, options):
+    pairs = zip(track(other, AUDIO[::-1], other_user), track(ours), strict=True)
+    events, _ = run(DulcetProcessor(native, **options), [frame for pair in pairs for frame in pair])
+    assert timeless(scores(events)) == expected
+
+
+class Synthesiser(TTSService):
+    """Says `AUDIO`, whatever the text."""
+
+    def __init__(self, voice):
+        settings = TTSSettings(voice=voice, model=None, language=None)
+        super().__init__(
+            push_start_frame=True, push_stop_frames=True, sample_rate=RATE, settings=settings
+        )
+
+    async def run_tts(self, text, context_id):
+        for frame in cut(frames.TTSAudioRawFrame, context_id=context_id):
+            yield frame
+
+
+def change_voice(voice):
+    return frames.TTSUpdateSettingsFrame(delta=TTSSettings(voice=voice))
+
+
+def utterances_by_voice(scorer, synthesiser, sent):
+    processor, summaries = DulcetProcessor(scorer, voice="bot", speaker="Bot"), []
+
+    @processor.event_handler("on_event")
+    def keep(processor, event):
+        if event.type == "summary":
+            summaries.append((processor.speaker, event.utterances))
+
+    run(processor, sent, before=[synthesiser])
+    return summaries, processor.dropped_seconds
+
+
+def test_a_change_of_voice_parts_the_scores_where_the_audio_changes(native, expected, monkeypatch):
+    monkeypatch.setattr(remote.Remote, "finish_timeout_seconds", 120)
+    speak, count = frames.TTSSpeakFrame, len(expected)
+    sent = [speak("One."), change_voice("bass"), speak("Two."), change_voice("bass"), speak("Six.")]
+    with switchboard(native) as board:
+        summaries, dropped = utterances_by_voice(board.url, Synthesiser("alto"), sent)
+    assert (summaries, dropped) == ([("Bot (alto)", count), ("Bot (bass)", 2 * count)], 0)
+    assert [stream.speaker for stream in board.ended] == ["Bot (alto)", "Bot (bass)"]
+
+
+def test_a_switch_of_synthesiser_is_a_change_of_voice(native, expected):
+    alto, bass = Synthesiser("alto"), Synthesiser("bass")
+    sent = [frames.ManuallySwitchServiceFrame(service=bass), frames.TTSSpeakFrame("Two.")]
+    sent = [frames.TTSSpeakFrame("One."), *sent]
+    summaries, _ = utterances_by_voice(native, ServiceSwitcher([alto, bass]), sent)
+    assert summaries == [("Bot (alto)", len(expected)), ("Bot (bass)", len(expected))]
+
+
+def test_a_reply_that_changes_voice_midway_is_not_credited_to_the_first_voice(native, expected):
+    class Slow(Synthesiser):
+        async def run_tts(self, text, context_id):
+            await asyncio.sleep(0)
+            async for frame in super().run_tts(text, context_id):
+                yield frame
+
+    first, second = (frames.AggregatedTextFrame(text, "sentence") for text in ("One.", "Two."))
+    sent = [frames.LLMFullResponseStartFrame(), first, change_voice("bass"), second]
+    sent += [frames.LLMFullResponseEndFrame(), frames.TTSSpeakFrame("Six.")]
+    summaries, dropped = utterances_by_voice(native, Slow("alto"), sent)
+    assert dict(summaries).get("Bot (alto)", 0) <= len(expected)
+    assert dict(summaries)["Bot (bass)"] == len(expected)
+    assert dropped >= 9.99
+
+
+def test_a_slow_handler_gets_every_event_and_costs_no_audio(native, expected):
+    processor = DulcetProcessor(native)
+
+    @processor.event_handler("on_event")
+    async def dawdle(processor, event):
+        await asyncio.sleep(2)
+
+    events, _ = run(processor, cut(frames.InputAudioRawFrame))
+    assert (timeless(scores(events)), processor.dropped_seconds) == (expected, 0)
+    assert events[-1].type == "summary"
+
+
+def test_every_frame_passes_while_the_server_never_answers(monkeypatch):
+    monkeypatch.setattr(remote.Remote, "finish_timeout_seconds", 0.05)
+    sent = cut(frames.InputAudioRawFrame)
+    with silent() as url:
+        processor = DulcetProcessor(url)
+        events, passed = run(processor, sent)
+    assert passed == sent
+    assert ({event.type for event in events}, processor.dropped_seconds) == (
+        {"error"},
+        pytest.approx(10),
+    )

@@ -1,0 +1,164 @@
+"""Takes a conversation's audio without waiting, and scores it in-process or on a server."""
+
+import asyncio
+import logging
+import uuid
+from functools import partial
+from ssl import SSLContext
+from typing import TYPE_CHECKING, TypedDict
+
+from dulcet.errors import DulcetError
+from dulcet.stream.background.backlog import Backlog, Source
+from dulcet.stream.background.delivery import Delivery, EventHandler
+from dulcet.stream.background.in_process import InProcess
+from dulcet.stream.background.remote import Remote
+from dulcet.stream.events import Error, Event
+
+if TYPE_CHECKING:
+    from dulcet.stream.scorer import Scorer
+
+_log = logging.getLogger(__name__)
+
+
+class Options(TypedDict, total=False):
+    """The arguments of `BackgroundScorer` that every plug-in passes on."""
+
+    speaker: str | None
+    call: str | None
+    team: str | None
+    store: bool | None
+    token: str | None
+    ssl: SSLContext | None
+    end_silence_ms: int | None
+    max_backlog_seconds: float
+
+
+class BackgroundScorer:
+    """Scores one party's audio. Use it from one event loop; only `aclose` waits or takes time.
+
+    A failure never raises into the conversation: it is logged and reported as an `error` event.
+
+    Args:
+        scorer: A `Scorer`, warmed up, or the address of a `dulcet serve`.
+        on_event: A function or coroutine function that gets each event, in order.
+        speaker, call, team, store: How a server files the scores, as in its stream query.
+        token, ssl: How to reach a server.
+        end_silence_ms: The silence that ends an utterance.
+        max_backlog_seconds: Audio that may wait to be scored. Any more goes unscored.
+
+    Raises:
+        DulcetError: `scorer` is text, but no server's address.
+    """
+
+    def __init__(
+        self,
+        scorer: "Scorer | str",
+        *,
+        on_event: EventHandler | None = None,
+        speaker: str | None = None,
+        call: str | None = None,
+        team: str | None = None,
+        store: bool | None = None,
+        token: str | None = None,
+        ssl: SSLContext | None = None,
+        end_silence_ms: int | None = None,
+        max_backlog_seconds: float = 60.0,
+    ) -> None:
+        self._backlog = Backlog(max_backlog_seconds)
+        self._backend: InProcess | Remote
+        if isinstance(scorer, str):
+            query: dict[str, str | int | None] = {
+                # One id for all connections shows in history that they were one conversation.
+                "call": call or uuid.uuid4().hex[:12],
+                "team": team,
+                "store": store,
+                "end_silence_ms": end_silence_ms,
+            }
+            self._backend = Remote(scorer, self._backlog, token, ssl, query)
+        else:
+            self._backend = InProcess(scorer, self._backlog, end_silence_ms)
+        self._delivery = Delivery(on_event)
+        self._given_speaker = self._speaker = self._delivery.speaker = speaker
+        self._scoring: asyncio.Task[None] | None = None
+        self._reported_events = 0
+
+    @property
+    def dropped_seconds(self) -> float:
+        """Audio, silence included, that went unscored or that a lost server never answered."""
+        return self._backlog.dropped_seconds
+
+    @property
+    def speaker(self) -> str | None:
+        """The name that the event being handled belongs to, with the voice if there is one."""
+        return self._delivery.speaker
+
+    def feed(self, audio: bytes | memoryview, sample_rate: int, channels: int = 1) -> None:
+        """Queue a copy of 16-bit audio, of which the first channel is scored."""
+        if not audio:
+            return
+        source = Source(self._speaker, sample_rate, channels)
+        self._backlog.add_audio(source, memoryview(audio).cast("B"))
+        if self._scoring is None:
+            self._scoring = asyncio.create_task(self._score())
+
+    def flush(self) -> None:
+        """End the current utterance, because the turn is over."""
+        self._backlog.add_gap(0.0)
+
+    def skip(self, seconds: float) -> None:
+        """End the current utterance, and count `seconds` of audio as unscored."""
+        self._backlog.add_gap(seconds)
+
+    def new_voice(self, name: str | None = None) -> None:
+        """Sum up the voice so far, and score what is fed next apart from it.
+
+        A server files the new scores under `SPEAKER (name)`, so that history keeps voices apart.
+        """
+        self._backlog.end_stream()
+        given = self._given_speaker
+        self._speaker = f"{given} ({name})" if given and name else given or name
+
+    async def aclose(self, *, catch_up_seconds: float = 30.0) -> None:
+        """Score what waits, and deliver the last events. Safe to repeat.
+
+        A handler that is still behind after `catch_up_seconds` gets only the summaries.
+        """
+        self._backlog.close()
+        if self._scoring is not None:
+            await self._finish(self._scoring)
+        await self._delivery.finish(catch_up_seconds)
+
+    async def _finish(self, scoring: asyncio.Task[None]) -> None:
+        """Wait for as long as events keep coming."""
+        timeout, before = self._backend.finish_timeout_seconds, None
+        try:
+            while not scoring.done() and before != self._reported_events:
+                before = self._reported_events
+                await asyncio.wait([scoring], timeout=timeout)
+        finally:
+            was_stalled = scoring.cancel()
+        if was_stalled:
+            await asyncio.wait([scoring])
+            message = f"gave up on the last scores after {timeout:g} s without an answer"
+            self._report(self._speaker, Error(code="timeout", message=message))
+
+    async def _score(self) -> None:
+        try:
+            while stream := await self._backlog.oldest():
+                report = partial(self._report, stream.source.speaker)
+                try:
+                    await self._backend.score(stream, report)
+                except DulcetError as error:
+                    report(Error(code=error.code, message=str(error)))
+                except Exception as error:
+                    _log.exception("Scoring failed")
+                    report(Error(code="internal", message=repr(error)))
+                await self._backlog.remove_oldest()
+        finally:
+            self._backlog.abandon()
+
+    def _report(self, speaker: str | None, event: Event) -> None:
+        self._reported_events += 1
+        if event.type == "error":
+            _log.warning("Scoring was interrupted (%s): %s", event.code, event.message)
+        self._delivery.put(speaker, event)
