@@ -1,5 +1,6 @@
 """A Pipecat frame processor that scores the user's or the bot's voice. Needs `dulcet[pipecat]`."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -58,6 +59,8 @@ class DulcetProcessor(FrameProcessor):
         self._source, self._is_source_fixed = transport_source, transport_source is not None
         self._synthesisers: set[TTSService] = set()
         self._synthesiser_voice: str | None = None
+        self._context: str | None = None
+        self._cut_off_context: str | None = None
 
     @property
     def dropped_seconds(self) -> float:
@@ -112,13 +115,16 @@ class DulcetProcessor(FrameProcessor):
         self._background.feed(frame.audio, frame.sample_rate, frame.num_channels)
 
     def _hear_bot(self, frame: frames.OutputAudioRawFrame) -> None:
-        if _VOICE in frame.metadata:
-            if (voice := frame.metadata[_VOICE]) is None:
+        if isinstance(frame, frames.TTSAudioRawFrame) and _VOICE in frame.metadata:
+            voice, context = frame.metadata[_VOICE], frame.context_id
+            # After a switch of service, the old one may go on speaking over the new one.
+            if voice is None or (context is not None and context == self._cut_off_context):
                 self._background.skip(frame.num_frames / frame.sample_rate)
                 return
             if voice != self._synthesiser_voice:
-                self._synthesiser_voice = voice
+                self._synthesiser_voice, self._cut_off_context = voice, self._context
                 self._background.new_voice(voice)
+            self._context = context
         self._background.feed(frame.audio, frame.sample_rate, frame.num_channels)
 
     async def _report(self, event: Event) -> None:
@@ -139,8 +145,10 @@ class _VoiceLabeller:
         service.add_event_handler("on_before_push_frame", self._label)
         service.add_event_handler("on_tts_request", self._notice_mixed_context)
 
-    def _remember_open_contexts(self, service: TTSService, frame: frames.Frame) -> None:
+    async def _remember_open_contexts(self, service: TTSService, frame: frames.Frame) -> None:
         if isinstance(frame, frames.TTSUpdateSettingsFrame):
+            # Handlers of `on_tts_request` are tasks, and those under way must see the old voice.
+            await asyncio.sleep(0)
             self._earlier_voices = {
                 context: self._earlier_voices.get(context, _voice_of(service))
                 for context in service.get_audio_contexts()

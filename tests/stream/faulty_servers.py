@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from urllib.parse import urlsplit
 
 from websockets.exceptions import ConnectionClosed
+from websockets.server import ServerProtocol
 from websockets.sync.server import serve
 
 READY = {"type": "ready", "model": "m", "sample_rate": 8000, "encoding": "pcm_s16le", "channels": 1}
@@ -37,6 +38,28 @@ def scripted(events):
     with serve(answer, "127.0.0.1", 0) as server:
         threading.Thread(target=server.serve_forever).start()
         yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}", paths
+
+
+@contextmanager
+def frozen(event):
+    """Opens one websocket and sends `event`, then reads nothing, not even a request to close."""
+    peers = []
+
+    def answer(listener):
+        with suppress(OSError):
+            peers.append(peer := listener.accept()[0])
+            protocol = ServerProtocol()
+            while not (requests := protocol.events_received()):
+                protocol.receive_data(peer.recv(4096))
+            protocol.send_response(protocol.accept(requests[0]))
+            protocol.send_text(json.dumps(event).encode())
+            peer.sendall(b"".join(protocol.data_to_send()))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, args=[listener], daemon=True).start()
+        yield f"ws://127.0.0.1:{listener.getsockname()[1]}"
+    for peer in peers:
+        peer.close()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from tests.conftest import ROOT
 from tests.protocols.switchboard import switchboard
 from tests.servers import serving
 from tests.signals import scores, speech, timeless
+from tests.stream.faulty_servers import FROM_A_NEWER_SERVER, scripted, silent
 
 EXAMPLES = ROOT / "examples"
 
@@ -87,6 +88,36 @@ def test_an_array_that_does_not_fit_the_stream_is_refused(native, samples, cause
         asyncio.run(send(board.url))
 
 
+def test_the_client_loads_nothing_that_scores():
+    heavy = "{'numba', 'onnxruntime', 'av', 'opensmile'}"
+    imports = "import sys, dulcet.stream.client, dulcet.stream.background"
+    script = f"{imports}; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_client_passes_over_what_a_newer_server_adds():
+    async def talk(url):
+        async with connect(url, sample_rate=8000, team="A & B", store=False) as stream:
+            await stream.end()
+            return [event async for event in stream]
+
+    with scripted(FROM_A_NEWER_SERVER) as (url, paths):
+        skipped, summary = asyncio.run(talk(url))
+    assert (skipped.reason, summary.type) == ("singing", "summary")
+    assert paths == ["/v1/stream?sample_rate=8000&team=A+%26+B&store=false"]
+
+
+def test_the_client_gives_up_on_a_server_that_starts_no_stream():
+    async def talk(url):
+        with pytest.raises(DulcetError) as caught:
+            async with connect(url, sample_rate=8000, timeout=0.5):
+                pass
+        return caught.value.code
+
+    with silent() as no_handshake, scripted([]) as (no_ready, _):
+        assert [asyncio.run(talk(url)) for url in (no_handshake, no_ready)] == ["timeout"] * 2
+
+
 @contextmanager
 def site(folder):
     """Another origin, as the example's `python -m http.server` makes one."""
@@ -125,6 +156,20 @@ def test_the_browser_example_scores_a_microphone_from_another_origin(tmp_path):
         page.get_by_role("button", name="Start").wait_for()
         assert page.inner_text("output").startswith("Percentile")
     assert faults == []
+
+
+def test_the_browser_example_says_which_origin_to_allow(tmp_path):
+    with (
+        site(tmp_path) as origin,
+        serving("--allow-origin", origin) as server,
+        page_with_microphone(tmp_path, []) as page,
+    ):
+        example = (EXAMPLES / "browser.html").read_text()
+        (tmp_path / "index.html").write_text(example.replace("http://127.0.0.1:8765", server.http))
+        other_name = origin.replace("localhost", "127.0.0.1")
+        page.goto(other_name)
+        page.get_by_role("button", name="Start").click()
+        page.get_by_text(f"--allow-origin {other_name}").wait_for()
 
 
 _LISTEN = """async (options) => {

@@ -151,8 +151,9 @@ def test_a_track_is_scored_until_the_job_shuts_down(native, expected, monkeypatc
 
     events = asyncio.run(listen())
     assert (events[0].type, events[-1].type) == ("ready", "summary")
-    pitches = [score.cues.pitch_hz for score in expected]
-    assert [score.cues.pitch_hz for score in scores(events)] == pytest.approx(pitches, rel=0.03)
+    # A wrong rate would show in the pitch. The last utterance is a fragment, cut differently.
+    heard, pitches = ([s.cues.pitch_hz for s in each[:-1]] for each in (scores(events), expected))
+    assert heard == pytest.approx(pitches, rel=0.03)
 
 
 def test_a_video_track_is_refused(native):

@@ -170,12 +170,27 @@ def test_a_change_of_voice_parts_the_scores_where_the_audio_changes(native, expe
     assert [stream.speaker for stream in board.ended] == ["Bot (alto)", "Bot (bass)"]
 
 
+def switch_between(native, kind):
+    alto, bass = kind("alto"), kind("bass")
+    sent = [frames.TTSSpeakFrame("One."), frames.ManuallySwitchServiceFrame(service=bass)]
+    sent += [frames.TTSSpeakFrame("Two.")]
+    return utterances_by_voice(native, ServiceSwitcher([alto, bass]), sent)
+
+
 def test_a_switch_of_synthesiser_is_a_change_of_voice(native, expected):
-    alto, bass = Synthesiser("alto"), Synthesiser("bass")
-    sent = [frames.ManuallySwitchServiceFrame(service=bass), frames.TTSSpeakFrame("Two.")]
-    sent = [frames.TTSSpeakFrame("One."), *sent]
-    summaries, _ = utterances_by_voice(native, ServiceSwitcher([alto, bass]), sent)
+    class InOneFrame(Synthesiser):
+        async def run_tts(self, text, context_id):
+            yield frames.TTSAudioRawFrame(AUDIO, RATE, 1, context_id=context_id)
+
+    summaries, dropped = switch_between(native, InOneFrame)
     assert summaries == [("Bot (alto)", len(expected)), ("Bot (bass)", len(expected))]
+    assert dropped == 0
+
+
+def test_two_synthesisers_speaking_at_once_make_two_streams_and_no_more(native):
+    summaries, dropped = switch_between(native, Synthesiser)
+    assert [name for name, _ in summaries] == ["Bot (alto)", "Bot (bass)"]
+    assert dropped > 0
 
 
 def test_a_reply_that_changes_voice_midway_is_not_credited_to_the_first_voice(native, expected):

@@ -1,0 +1,153 @@
+// Generated from the event schema by scripts/make_types.py.
+
+/**
+ * Times are seconds from the stream's start. Ignore fields you do not know.
+ */
+export type DulcetEvent =
+  ReadyEvent | SpeechStartEvent | ScoreEvent | SkippedEvent | SummaryEvent | ErrorEvent | AlertEvent;
+
+/**
+ * The stream is open, with its format as understood.
+ */
+export interface ReadyEvent {
+  model: string;
+  sample_rate: number;
+  encoding: string;
+  channels: number;
+  type: "ready";
+}
+/**
+ * An utterance began. One `score` or `skipped` with the same `start` follows.
+ */
+export interface SpeechStartEvent {
+  channel: number;
+  start: number;
+  type: "speech_start";
+}
+/**
+ * One utterance's scores. They are a noisy reading: `running` is the one to show.
+ */
+export interface ScoreEvent {
+  channel: number;
+  start: number;
+  end: number;
+  speech_seconds: number;
+  likability: number;
+  percentile: number;
+  attractiveness: number;
+  merit: number[];
+  listeners: {
+    [k: string]: number;
+  };
+  running: Running;
+  cues: Cues;
+  latency_ms: number;
+  type: "score";
+  talker?: number;
+  traits?: {
+    [k: string]: number;
+  };
+  syllables?: number;
+}
+/**
+ * The talker's likability so far, weighted by speech time.
+ */
+export interface Running {
+  likability: number;
+  percentile: number;
+  stderr: number;
+  speech_seconds: number;
+  chance_above_typical?: number;
+  traits?: {
+    [k: string]: number;
+  };
+}
+/**
+ * What one utterance sounded like, measured inside the model's band.
+ *
+ * Attributes:
+ *     pitch_hz: Median pitch.
+ *     pitch_range_st: Semitones from the 10th to the 90th percentile of pitch.
+ *     syllables_per_s: Pace, pauses included.
+ *     brightness_hz: Mean spectral centroid.
+ *     pause_fraction: Share of the utterance spent in pauses.
+ *     level_dbfs: RMS level of the speech as it arrived.
+ *     snr_db: Speech level over that of the quietest frames.
+ *     clipped_fraction: Share of the input's samples at full scale.
+ */
+export interface Cues {
+  pitch_hz: number;
+  pitch_range_st: number;
+  syllables_per_s: number;
+  brightness_hz: number;
+  pause_fraction: number;
+  level_dbfs: number;
+  snr_db: number;
+  clipped_fraction: number;
+}
+/**
+ * Audio that could not be judged. `hint` says what to check, where that is known.
+ */
+export interface SkippedEvent {
+  channel: number;
+  start: number;
+  end: number;
+  reason:
+    | "too_short"
+    | "too_noisy"
+    | "too_quiet"
+    | "clipped"
+    | "unvoiced"
+    | "not_speech"
+    | "unfamiliar"
+    | "bleed"
+    | "unattributed"
+    | (string & {});
+  type: "skipped";
+  hint?: string;
+  cues?: Cues;
+}
+/**
+ * A talker's totals. The scores are absent if nothing was scored.
+ */
+export interface SummaryEvent {
+  channel: number;
+  utterances: number;
+  speech_seconds: number;
+  type: "summary";
+  talker?: number;
+  likability?: number;
+  percentile?: number;
+  stderr?: number;
+  chance_above_typical?: number;
+  attractiveness?: number;
+  listeners?: {
+    [k: string]: number;
+  };
+  traits?: {
+    [k: string]: number;
+  };
+  cues?: Cues;
+}
+/**
+ * Why a stream or a message was refused.
+ */
+export interface ErrorEvent {
+  code: string;
+  message: string;
+  type: "error";
+}
+/**
+ * A change in one alert, `at` seconds into its stream.
+ */
+export interface AlertEvent {
+  stream: string;
+  speaker: string | null;
+  call: string | null;
+  channel: number;
+  at: number;
+  kind: string;
+  about: "line" | "voice";
+  state: "cleared" | "raised";
+  type: "alert";
+}
