@@ -1,6 +1,7 @@
 // How far the model can be trusted, from its own card.
 
 import { html, panel, table } from "./dom.js";
+import { TRAITS } from "./words.js";
 
 const range = ({ interval }) => interval?.map((end) => end.toFixed(2)).join(" to ");
 
@@ -22,28 +23,53 @@ export function trustLine(about) {
   ];
 }
 
+const list = (items) => html("ul", items.map((item) => html("li", item)));
+const value = (figure) => (figure ? html("b", figure.value.toFixed(2)) : "Not measured");
+
 export function modelPage({ about }) {
-  const list = (items) => html("ul", items.map((item) => html("li", item)));
-  const columns = {
-    Figure: ([name]) => html("code", name),
-    Value: ([, figure]) => html("b", figure.value.toFixed(2)),
-    "95% interval": ([, figure]) => range(figure),
-    Meaning: ([, figure]) => html("span.wraps", figure.meaning),
-  };
-  const reading = [
-    `The percentile places a voice among the model's ${about.voices} reference voices. 50 is typical.`,
-    "The interval covers how much the speaker's utterances vary. It does not cover the model's own error.",
-    "A voice is called above or below typical only when its whole interval is on that side of 50.",
-    "The score predicts listeners' impressions of a sound. It infers no emotion and knows nothing of what is said.",
-  ];
   const sources = [...about.credits, about.licence].filter(Boolean);
   const words = html(
     "div.stack",
-    panel("Reading a score", list(reading)),
+    panel("Reading a score", list(howToRead(about))),
     panel("What it learnt from", html("p", about.labels)),
     about.caveats.length > 0 && panel("Caveats", list(about.caveats)),
     sources.length > 0 && panel("Credits and licence", list(sources)),
   );
-  const figures = panel("On voices that it had not heard", table(columns, Object.entries(about.held_out), "No figures."));
+  const figures = html("div.stack", traits(about), heldOut(about));
   return html("div", html("div.tools", html("h1", `Model: ${about.name}`)), html("div.pair", words, figures));
+}
+
+function howToRead(about) {
+  return [
+    about.gives_verdicts
+      ? "The verdict gives the odds that listeners would rate such a voice above or below their typical voice. The odds were measured on voices that the model had not heard, so they include its own error."
+      : "This model gives no verdicts, because its card does not show how often listeners agreed with its scores.",
+    `The percentile is where the model puts a voice among its ${about.voices} reference voices. 50 is typical. Listeners may well put the voice elsewhere.`,
+    "A band or range around a percentile is how far the model’s own score for that speaker may vary. It is not a range for listeners’ ratings.",
+    "The score predicts listeners’ impressions of a sound. It infers no emotion and knows nothing of what is said.",
+  ];
+}
+
+function traits(about) {
+  const rows = Object.entries(about.traits).map(([name, meaning]) => ({ name, meaning, figure: about.held_out[`${name}.cc`] }));
+  const columns = {
+    Trait: ({ name }) => TRAITS[name]?.name ?? name,
+    Correlation: ({ figure }) => value(figure),
+    "95% interval": ({ figure }) => figure && range(figure),
+    "What was rated": ({ meaning }) => html("span.wraps", meaning),
+  };
+  const note = "Traits describe the sound, never a mood, and neither end is better. Each figure is the correlation with listeners’ ratings of voices that the model had not heard.";
+  return panel("Traits", rows.length > 0 && html("p", note), table(columns, rows, "This model has none."));
+}
+
+function heldOut(about) {
+  const columns = {
+    Figure: ([name]) => html("code", name),
+    Value: ([, figure]) => value(figure),
+    "95% interval": ([, figure]) => range(figure),
+    Meaning: ([, figure]) => html("span.wraps", figure.meaning),
+  };
+  const shownAbove = new Set(Object.keys(about.traits).map((name) => `${name}.cc`));
+  const rows = Object.entries(about.held_out).filter(([name]) => !shownAbove.has(name));
+  return panel("On voices that it had not heard", table(columns, rows, "No figures."));
 }
