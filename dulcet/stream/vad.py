@@ -26,7 +26,7 @@ def _weights(sample_rate: int) -> _Weights:
         tensors = {n.removeprefix(prefix): archive[n] for n in archive if n.startswith(prefix)}
 
     def layer(matrix: Float32s, bias: Float32s) -> Float32s:
-        return np.ascontiguousarray(np.vstack([matrix, bias]))
+        return _aligned(np.vstack([matrix, bias]))
 
     def convolution(index: int) -> Float32s:
         name = f"encoder.{index}.reparam_conv"
@@ -43,6 +43,15 @@ def _weights(sample_rate: int) -> _Weights:
     output = layer(tensors["decoder.decoder.2.weight"][0], tensors["decoder.decoder.2.bias"])
     first, second, third, fourth = (convolution(index) for index in range(4))
     return cosines, sines, first, second, third, fourth, recurrent, output
+
+
+def _aligned(matrix: Float32s) -> Float32s:
+    """A copy that begins on a cache line, so that no vector load straddles two."""
+    spare = np.empty(matrix.size + 16, np.float32)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    copy = spare[start : start + matrix.size].reshape(matrix.shape)
+    copy[:] = matrix
+    return copy
 
 
 class SpeechDetector:
@@ -66,12 +75,12 @@ def _detect(blocks: Float32s, weights: _Weights, window: Float32s, memory: Float
     size, bins = blocks.shape[1], cosines.shape[1]
     edge = size // 8
     # Activations are stored step after step, between steps of zero padding.
-    magnitudes = np.zeros(6 * bins, np.float32)
+    magnitudes = np.zeros(5 * bins, np.float32)
     after_first, after_second = np.zeros(5 * 128, np.float32), np.zeros(3 * 64, np.float32)
     after_third = np.zeros(3 * 64, np.float32)
     inputs, gates = np.empty(2 * _UNITS, np.float32), np.empty(4 * _UNITS, np.float32)
     scratch = np.empty((3, bins), np.float32)
-    used = np.empty(max(3 * bins, 3 * 128) + 4, np.uint32)
+    used = np.empty(3 * 128 + 4, np.uint32)
     probabilities = np.empty(len(blocks), np.float32)
     for block in range(len(blocks)):
         for index in range(edge):
@@ -82,8 +91,7 @@ def _detect(blocks: Float32s, weights: _Weights, window: Float32s, memory: Float
         for step in range(4):
             frame = window[step * size // 4 :]
             _magnitudes(frame, cosines, sines, scratch, magnitudes[(step + 1) * bins :])
-        for step in range(4):
-            _relu_layer(magnitudes[step * bins :], first, used, after_first[(step + 1) * 128 :])
+        _first_layer(magnitudes, first, after_first)
         for step in range(2):
             _relu_layer(after_first[step * 256 :], second, used, after_second[(step + 1) * 64 :])
         _relu_layer(after_second, third, used, after_third[64:])
@@ -114,6 +122,27 @@ def _magnitudes(
     add_product(imaginary, odd, sines)
     for index in range(bins):
         real[index] = np.sqrt(real[index] ** 2 + imaginary[index] ** 2)
+
+
+@kernel
+def _first_layer(inputs: Float32s, layer: Float32s, out: Float32s) -> None:
+    """The convolution of all four steps at once, which reads each weight only once."""
+    bins, columns = (layer.shape[0] - 1) // 3, 128
+    for step in range(1, 5):
+        for column in range(columns):
+            out[step * columns + column] = layer[3 * bins, column]
+    for row in range(bins):
+        a, b = inputs[bins + row], inputs[2 * bins + row]
+        c, d = inputs[3 * bins + row], inputs[4 * bins + row]
+        earlier, same, later = layer[row], layer[bins + row], layer[2 * bins + row]
+        for column in range(columns):
+            p, q, r = earlier[column], same[column], later[column]
+            out[columns + column] += a * q + b * r
+            out[2 * columns + column] += a * p + b * q + c * r
+            out[3 * columns + column] += b * p + c * q + d * r
+            out[4 * columns + column] += c * p + d * q
+    for index in range(columns, 5 * columns):
+        out[index] = max(out[index], np.float32(0))
 
 
 @kernel
@@ -164,5 +193,16 @@ def _remember(gates: Float32s, memory: Float32s) -> None:
 
 @kernel
 def _sigmoid(value: np.float32) -> np.float32:
-    exponent = min(max(-value, np.float32(-30)), np.float32(30))
-    return np.float32(np.float32(1) / (np.float32(1) + np.exp(exponent)))
+    """To within 1e-6, by arithmetic alone: a call to `exp` would keep loops from vectorising."""
+    one = np.float32(1)
+    # exp(x) is exp(x / 32) squared five times, and that is near enough to its Taylor series.
+    x = min(max(-value, np.float32(-16)), np.float32(16)) * np.float32(1 / 32)
+    less_one = x * (one + x * np.float32(1 / 7))
+    less_one = x * (one + less_one * np.float32(1 / 6))
+    less_one = x * (one + less_one * np.float32(1 / 5))
+    less_one = x * (one + less_one * np.float32(1 / 4))
+    less_one = x * (one + less_one * np.float32(1 / 3))
+    less_one = x * (one + less_one * np.float32(1 / 2))
+    for _ in range(5):
+        less_one *= less_one + np.float32(2)
+    return np.float32(one / (less_one + np.float32(2)))
