@@ -110,17 +110,14 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
         self._greeted = True
         return ()
 
-    def _media(self, media: _Media, timeline: Timeline) -> Iterator[Action]:
+    def _media(self, media: _Media, timeline: Timeline) -> Iterable[Action]:
         if media.track.removesuffix("_track") == self._track:
             self._frames_without_agent, self._has_agent = 0, True
-            yield from timeline.add(media.chunk, media.timestamp / 1000, media.payload)
-            return
+            return timeline.add(media.chunk, media.timestamp / 1000, media.payload)
         self._frames_without_agent += 1
         if self._frames_without_agent == _QUIET_FRAMES:
-            yield from timeline.drain()
-            yield Flush()
-        elif self._frames_without_agent > _QUIET_FRAMES:
-            yield Unscored()
+            return (*timeline.drain(), Flush())
+        return (Unscored(),) if self._frames_without_agent > _QUIET_FRAMES else ()
 
 
 def media_steps(call: Call, start: object, number_key: str, id_key: str) -> Iterator[Step]:

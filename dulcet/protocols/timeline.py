@@ -31,13 +31,20 @@ class Timeline:
         self._held_bytes = self._last_number = 0
         self._clock = 0.0
 
-    def add(self, number: int, seconds: float, audio: bytes) -> Iterator[bytes | Skip]:
-        """Take a frame that starts at `seconds`, and yield whatever is now in order."""
+    def add(self, number: int, seconds: float, audio: bytes) -> list[bytes | Skip]:
+        """Take a frame that starts at `seconds`, and return whatever is now in order."""
+        is_next = number == self._last_number + 1 and not self._held
+        if is_next and audio and abs(seconds - self._clock) <= _JITTER_SECONDS:
+            self._last_number = number
+            self._clock += self._duration(audio)
+            return [audio]
         if audio and number > self._last_number:
             heapq.heappush(self._held, (number, seconds, audio))
             self._held_bytes += len(audio)
+        released: list[bytes | Skip] = []
         while self._held and self._is_due(*self._held[0]):
-            yield from self._release()
+            released += self._release()
+        return released
 
     def drain(self) -> Iterator[bytes | Skip]:
         """Stop waiting for missing frames."""
