@@ -19,6 +19,7 @@ from dulcet.server.observer import StreamInfo
 from dulcet.stream.events import Error, Event, Score, Skipped, Summary
 
 EARLIER_READINGS = 200
+IMPORT_PROTOCOL = "import"
 NAMED_SHARE = 0.85
 """The stream's name goes to a talker who has at least this share of its scored speech."""
 
@@ -183,7 +184,7 @@ class Call:
 
     def shown_channel(self, channel: int) -> int:
         """A phone system gives one track, the agent's, whichever channel it puts it on."""
-        return channel if self.stream.protocol == PlainAdapter.name else 0
+        return channel if self.stream.protocol in (PlainAdapter.name, IMPORT_PROTOCOL) else 0
 
     def _line(self, channel: int) -> Line:
         if channel not in self.lines:

@@ -13,6 +13,7 @@ import msgspec
 
 from dulcet.errors import DulcetError
 from dulcet.monitor.history.errors import OutageError
+from dulcet.monitor.history.store import Store
 from dulcet.monitor.server import MonitoredServer
 from dulcet.monitor.settings import MonitorSettings
 from dulcet.protocols.adapter import Credentials
@@ -35,10 +36,7 @@ def serve(settings: MonitorSettings, host: str, port: int, announce: Callable[[s
     streams = streams_that_fit(settings.limits.max_streams)
     settings = replace(settings, limits=replace(settings.limits, max_streams=streams))
     with listen(host, port, has_token=bool(credentials.token)) as listener:
-        # The default file is left to the recorder, because the check costs the import of
-        # SQLAlchemy. If that file is unusable, the server stops a moment after it starts.
-        if settings.database or workers > 1:
-            _check_database(settings)
+        _check_database(settings)
         # A parent does this too: it checks the model, and fills numba's cache for all workers.
         scorer = Scorer(settings.model, listeners=settings.listeners)
         scorer.session(8000, end_silence_ms=settings.limits.end_silence_ms).close()  # Checks it.
@@ -86,8 +84,6 @@ def _check_tls(settings: MonitorSettings) -> None:
 
 
 def _check_database(settings: MonitorSettings) -> None:
-    from dulcet.monitor.history.store import Store
-
     try:
         with closing(Store(settings.database)) as store:
             store.prepare(settings.retention_days)

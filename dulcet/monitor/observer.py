@@ -42,13 +42,13 @@ class Monitor(Observer):
             self._metrics.skipped.labels(event.reason).inc()
         if stream.store and event.type != "speech_start":
             alerts = call.hear(event)
-            if isinstance(event, Score):
-                self._recorder.add_score(call, event)
+            self._recorder.add_event(call, event)
             self._announce(call, alerts)
 
     def closed(self, stream: StreamInfo) -> None:
         if call := self._calls.get(stream.id):
             call.ended_ms = now_ms()
+            self._recorder.end_call(call)
             self._metrics.streams.dec()
             self._feed.show(stream.id, call)
             linger = _LINGER_SECONDS if call.lines or call.error else 0
@@ -60,6 +60,9 @@ class Monitor(Observer):
     def refused_call(self, stream: StreamInfo, error: Error) -> None:
         if stream.store:
             self._feed.refusals.add(stream, error.code)
+            # Anybody can send these, so they must not be able to fill the database.
+            if error.code != "unauthorized":
+                self._recorder.add_refusal(stream, error)
 
     def _open(self, stream: StreamInfo) -> Call:
         call = self._calls[stream.id] = Call(stream, self._scale)
@@ -68,7 +71,7 @@ class Monitor(Observer):
         self._feed.show(stream.id, call)
         if stream.speaker and stream.store:
             on_loop = asyncio.get_running_loop().call_soon_threadsafe
-            self._recorder.recall(call, 0, lambda earlier: on_loop(self._resume, call, earlier))
+            self._recorder.recall(call, lambda earlier: on_loop(self._resume, call, earlier))
         return call
 
     def _remove(self, stream: str) -> None:
@@ -89,4 +92,4 @@ class Monitor(Observer):
                 self._webhook.post(text)
             if alert.state == "raised":
                 self._metrics.alerts.labels(alert.kind).inc()
-                self._recorder.add_alert(call, alert)
+            self._recorder.add_alert(call, alert)

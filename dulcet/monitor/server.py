@@ -25,19 +25,11 @@ from dulcet.stream.scorer import Scorer
 TICK_SECONDS = 0.1
 
 
-class _Unshared:  # TEMPORARY: until the history has its table of ended sessions.
-    def end_session(self, session: str, expires_ms: int) -> None:
-        pass
-
-    def ended_sessions(self) -> dict[str, int]:
-        return {}
-
-
 class MonitoredServer(StreamServer):
     """`run` serves until a signal, and returns once history is written.
 
     Raises:
-        HistoryError: From `run`, soon after it starts, if the database is unusable.
+        HistoryError: The database is unusable, or queued history could not be kept at the end.
     """
 
     def __init__(
@@ -58,7 +50,7 @@ class MonitoredServer(StreamServer):
             *page_routes(scorer.card, metrics, origins, has_token=bool(credentials.token)),
         ]
         peers = Peers()
-        sign_ins = SignIns(credentials.token or "", _Unshared, peers)
+        sign_ins = SignIns(credentials.token or "", self._recorder.store, peers)
         app = make_app(Access(credentials, origins, sign_ins, monitor.refused), routes)
         key = Path(settings.tls_key) if settings.tls_key else None
         tls = (Path(settings.tls_certificate), key) if settings.tls_certificate else None
@@ -71,11 +63,11 @@ class MonitoredServer(StreamServer):
 
     async def after_serving(self) -> None:
         self._ticking.cancel()
-        await asyncio.to_thread(self._recorder.close)
-        if self._webhook is not None:
-            self._webhook.close()
-        if self._recorder.refusal is not None:
-            raise self._recorder.refusal
+        try:
+            await asyncio.to_thread(self._recorder.close)
+        finally:
+            if self._webhook is not None:
+                self._webhook.close()
 
     def tick(self) -> None:
         health = self._recorder.health()
@@ -85,8 +77,6 @@ class MonitoredServer(StreamServer):
         self._metrics.history_failing.set(health.failing)
         self._metrics.subscribers.set(self._subscribers.count)
         self._metrics.backlog.set(self._streams.backlog_seconds)
-        if self._recorder.refusal is not None:
-            self.should_exit = True
 
     async def _keep_ticking(self) -> None:
         while True:

@@ -64,7 +64,7 @@ def test_a_default_history_file_that_is_unusable_stops_the_server(tmp_path):
     command = [sys.executable, "-m", "dulcet", "serve", "--port", "0", "--model", "native"]
     result = subprocess.run(command, env=env, capture_output=True, text=True)
     assert result.returncode == 1
-    assert result.stderr.splitlines()[1:] == [f"Error: {file}: file is not a database"]
+    assert result.stderr.splitlines() == [f"Error: {file}: file is not a database"]
 
 
 def test_limits_and_the_end_silence_are_options():

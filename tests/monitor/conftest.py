@@ -7,7 +7,6 @@ from tests.monitor.services import Postgres
 
 @pytest.fixture(autouse=True)
 def prompt_history(monkeypatch):
-    monkeypatch.setattr(recorder, "_FIRST_USE_SECONDS", 0)
     monkeypatch.setattr(recorder, "_WRITE_SECONDS", 0.05)
 
 

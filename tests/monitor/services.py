@@ -57,6 +57,10 @@ class Postgres:
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self._port), "-U", "dulcet", name)
         return f"postgresql://dulcet:{PASSWORD}@127.0.0.1:{self._port}/{name}"
 
+    def files(self, database_number):
+        """The files of one database's tables and indexes."""
+        return (self._folder / "data" / "base" / str(database_number)).iterdir()
+
     def _create(self):
         (self._folder / "password").write_text(PASSWORD)
         if self._user and program("initdb"):

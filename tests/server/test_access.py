@@ -99,7 +99,6 @@ def test_a_session_works_from_our_own_pages_only_and_expires(locked, monkeypatch
     assert statuses(browser, cookie) == {401}
 
 
-@pytest.mark.skip("TEMPORARY")
 def test_a_signed_out_cookie_opens_nothing_on_any_server_of_that_database(native, database):
     with ExitStack() as stack:
         first, second = (

@@ -74,7 +74,9 @@ def test_workers_share_streams_evenly_and_outlive_a_killed_one(tmp_path):
         scores = Counter(
             stream for (stream,) in database.execute("SELECT stream FROM dulcet_scores")
         )
-        assert scores == dict(database.execute("SELECT stream, utterances FROM dulcet_calls"))
+        assert scores == Counter(
+            dict(database.execute("SELECT stream, utterances FROM dulcet_calls"))
+        )
     assert list(scores.values()).count(count) >= len(NAMES) + len(kept) - 1
 
 

@@ -1,1 +1,1 @@
-"""Stored scores and alerts. SQLAlchemy is slow to import, so `recorder` loads it late."""
+"""Stored calls, scores and alerts: writing them, importing them, reading them and erasing them."""

@@ -2,9 +2,11 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import platformdirs
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from dulcet.monitor.history.errors import HistoryError
@@ -21,11 +23,14 @@ _POSTGRES_DEFAULTS = {
 }
 
 
+def data_folder() -> Path:
+    return platformdirs.user_data_path("dulcet", appauthor=False)
+
+
 def parse_url(address: str | None) -> URL:
     """The URL with its driver, or that of the default file. Raises `HistoryError`."""
     if address is None:
-        file = platformdirs.user_data_path("dulcet", appauthor=False) / "history.db"
-        return URL.create("sqlite", database=str(file))
+        return URL.create("sqlite", database=str(data_folder() / "history.db"))
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):
@@ -44,25 +49,31 @@ def sqlite_file(url: URL) -> Path | None:
 
 
 def make_engine(url: URL) -> Engine:
-    """An engine that has not connected yet. A missing SQLite file is made, for its owner only."""
-    file = sqlite_file(url)
-    if file is None:
-        return create_engine(
-            url, hide_parameters=True, pool_pre_ping=True, pool_size=2, max_overflow=2
-        )
+    """An engine that has not connected yet."""
+    options: dict[str, Any] = {
+        "hide_parameters": True,
+        "json_serializer": lambda value: msgspec.json.encode(value).decode(),
+        "json_deserializer": msgspec.json.decode,
+    }
+    if sqlite_file(url) is None:
+        return create_engine(url, pool_pre_ping=True, pool_size=2, max_overflow=2, **options)
+    # A connection kept open would go on writing to a file that has been deleted, and its
+    # write-ahead log would be applied to whatever file was put in that one's place.
+    engine = create_engine(url, poolclass=NullPool, **options)
+    event.listen(engine, "connect", _tune_sqlite)
+    return engine
+
+
+def create_private(file: Path) -> None:
+    """Make a missing file, for its owner only. Raises `HistoryError`."""
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not file.exists():
             file.touch(mode=0o600)
     except OSError as error:
         raise HistoryError(f"{file}: cannot keep history here: {error.strerror}") from error
-    engine = create_engine(url, hide_parameters=True)
-    event.listen(engine, "connect", _tune_sqlite)
-    return engine
 
 
 def _tune_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    # Readers never block the writer, and what is deleted is overwritten.
-    connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = NORMAL")
     connection.execute("PRAGMA secure_delete = ON")

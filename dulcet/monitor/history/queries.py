@@ -1,134 +1,183 @@
-"""What is asked of history. Models and channels are never averaged together."""
+"""Lists of speakers, calls, alerts and scores."""
 
-import math
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
-from datetime import date, timedelta
+from collections.abc import Collection, Sequence
+from itertools import groupby
 
-from sqlalchemy import ColumnElement, Connection, func, literal_column, select, tuple_
+from anyascii import anyascii
+from sqlalchemy import ColumnElement, Connection, Table, and_, case, func, or_, select, tuple_
 
+from dulcet.monitor.calls import EARLIER_READINGS
+from dulcet.monitor.history.naming import Row
 from dulcet.monitor.history.schema import alerts, calls, models, scores
-from dulcet.monitor.history.store import DAY_MS, Row
 from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 
 PAGE_ROWS = 200
 _EXPORT_ROWS = 250
-_EPOCH = date(1970, 1, 1)
+# A running call's `time_ms` moves, so in that order the call could be met twice.
+_CALL_ORDER = (calls.c.started_ms, calls.c.stream, calls.c.channel)
+
+AVERAGED_CHANNEL = case((calls.c.named_by == "stream", calls.c.channel), else_=0).label("averaged")
+"""0, but for format 1's calls, where another channel under the same name may be another person."""
+
+CallPosition = tuple[int, str, int]
 
 
 def earlier_readings(
-    connection: Connection, speaker: str, channel: int, model: str, before_ms: int, count: int
-) -> list[Reading]:
-    """The speaker's latest utterances before a time, oldest first."""
-    query = (
-        select(*(scores.c[name] for name in Reading._fields if name in scores.c))
-        .where(scores.c.speaker == speaker, scores.c.channel == channel)
-        .where(scores.c.model == model, scores.c.time_ms < before_ms)
-        .order_by(scores.c.time_ms.desc(), scores.c.utterance.desc())
-        .limit(count)
+    connection: Connection, speaker: str, model: str, before_ms: int
+) -> list[list[Reading]]:
+    """The speaker's own latest utterances in calls begun before a time: by call, oldest first."""
+    latest = (
+        select(calls.c.stream, calls.c.channel, calls.c.utterances)
+        .where(calls.c.speaker == speaker, calls.c.started_ms < before_ms)
+        .where(calls.c.model == model, calls.c.talker.is_not(None), AVERAGED_CHANNEL == 0)
+        .order_by(calls.c.started_ms.desc())
+        .limit(EARLIER_READINGS)
     )
-    return [Reading(*row) for row in reversed(connection.execute(query).all())]
+    streams, count = [], 0
+    for call in connection.execute(latest).all():
+        if count < EARLIER_READINGS:
+            streams.append(call.stream)
+            count += call.utterances
+    query = (
+        select(scores.c.stream, *(scores.c[name] for name in Reading._fields))
+        .join(calls, and_(_same_channel(scores), scores.c.talker == calls.c.talker))
+        .where(calls.c.stream.in_(streams), AVERAGED_CHANNEL == 0)
+        .order_by(calls.c.started_ms.desc(), scores.c.stream, scores.c.utterance.desc())
+        .limit(EARLIER_READINGS)
+    )
+    rows = reversed(connection.execute(query).all())
+    return [[Reading(*row[1:]) for row in call] for _, call in groupby(rows, lambda row: row[0])]
 
 
 def find_speakers(connection: Connection, search: str) -> list[Row]:
     """The speakers whose names contain `search`, the most recently heard first."""
-    last = func.max(calls.c.time_ms).label("time_ms")
-    query = (
-        select(calls.c.speaker, func.count(calls.c.stream.distinct()).label("calls"), last)
-        .where(calls.c.speaker.icontains(search, autoescape=True))
-        .group_by(calls.c.speaker)
-        .order_by(last.desc())
-        .limit(PAGE_ROWS)
-    )
-    return [dict(row) for row in connection.execute(query).mappings()]
+    last = func.max(calls.c.started_ms).label("time_ms")
+    count = func.count(calls.c.stream.distinct()).label("calls")
+    query = select(calls.c.speaker, count, last).group_by(calls.c.speaker).order_by(last.desc())
+    wanted = _folded(search)
+    rows = connection.execute(query).mappings()
+    return [dict(row) for row in rows if wanted in _folded(row["speaker"])]
 
 
-def latest_calls(
-    connection: Connection, speaker: str | None, count: int, without: Collection[str] = ()
-) -> list[Row]:
-    """Calls, the latest first, each with its standing and the kinds of alert that it raised."""
-    query = select(calls).where(calls.c.stream.not_in(without))
-    query = query.order_by(calls.c.time_ms.desc()).limit(count)
+def recent_calls(connection: Connection, count: int, without: Collection[str]) -> list[Row]:
+    """The calls heard last, but for those `without`."""
+    query = select(calls).where(calls.c.is_listed, calls.c.stream.not_in(without))
+    rows = connection.execute(query.order_by(calls.c.time_ms.desc()).limit(count)).mappings()
+    return _with_alerts(connection, describe_calls(connection, [dict(row) for row in rows]))
+
+
+def calls_page(
+    connection: Connection, speaker: str | None, before: CallPosition | None, only_unclear: bool
+) -> tuple[list[Row], bool]:
+    """A page of calls, the latest first, and whether there are more."""
+    query = select(calls).where(*_listed(speaker, only_unclear))
+    if before is not None:
+        query = query.where(tuple_(*_CALL_ORDER) < before)
+    query = query.order_by(*(column.desc() for column in _CALL_ORDER)).limit(PAGE_ROWS + 1)
+    rows = [dict(row) for row in connection.execute(query).mappings()]
+    page = _with_alerts(connection, describe_calls(connection, rows[:PAGE_ROWS]))
+    return page, len(rows) > PAGE_ROWS
+
+
+def count_calls(connection: Connection, speaker: str | None, only_unclear: bool) -> int:
+    query = select(func.count()).select_from(calls).where(*_listed(speaker, only_unclear))
+    return connection.execute(query).scalar_one()
+
+
+def recent_alerts(connection: Connection, count: int) -> list[Row]:
+    """The latest alerts about a line, or about a talker who bears the call's name."""
+    query = select(alerts).join(calls, _concerns_speaker()).order_by(alerts.c.time_ms.desc())
+    rows = [dict(row) for row in connection.execute(query.limit(count)).mappings()]
+    for row in rows:
+        held = None if row["cleared_at"] is None else row["cleared_at"] - row["at"]
+        row["cleared_ms"] = None if held is None else row["time_ms"] + round(1000 * held)
+    return rows
+
+
+def export_calls(connection: Connection, speaker: str | None, after: Row | None) -> list[Row]:
+    """The next few calls, in order of time. Empty at the end."""
+    query = select(calls).where(*_listed(speaker), *_after(_CALL_ORDER, after))
+    rows = connection.execute(query.order_by(*_CALL_ORDER).limit(_EXPORT_ROWS)).mappings()
+    return describe_calls(connection, [dict(row) for row in rows])
+
+
+def export_scores(connection: Connection, speaker: str | None, after: Row | None) -> list[Row]:
+    """The next few scores, in order of time. Only those of a call's named talker have its name."""
+    order = [scores.c.time_ms, *scores.primary_key]
+    query = select(scores, calls.c.team, calls.c.talker.label("named_talker"))
+    # An outer join keeps the planner on the scores' own order.
+    query = query.outerjoin(calls, _same_channel(scores)).where(*_after(order, after))
     if speaker is not None:
-        query = query.where(calls.c.speaker == speaker)
-    rows = connection.execute(query).mappings().all()
-    kinds = defaultdict(list)
-    raised = select(alerts.c.stream, alerts.c.channel, alerts.c.kind).distinct()
-    for stream, channel, kind in connection.execute(
-        raised.where(alerts.c.stream.in_([row["stream"] for row in rows]))
-    ):
-        kinds[stream, channel].append(kind)
-    scales = _scales(connection)
+        is_theirs = func.coalesce(calls.c.talker, -1) == scores.c.talker
+        query = query.where(scores.c.speaker == speaker, is_theirs)
+    rows = connection.execute(query.order_by(*order).limit(_EXPORT_ROWS)).mappings().all()
+    scales = stored_scales(connection)
     return [
-        _judged(dict(row), scales[row["model"]]) | {"alerts": kinds[row["stream"], row["channel"]]}
+        dict(row)
+        | {"speaker": row["speaker"] if row["talker"] == row["named_talker"] else ""}
+        | {"model_name": scales[row["model"]].name}
         for row in rows
     ]
 
 
-def latest_alerts(connection: Connection, count: int) -> list[Row]:
-    query = select(alerts).order_by(alerts.c.time_ms.desc()).limit(count)
-    return [dict(row) for row in connection.execute(query).mappings()]
+def describe_calls(connection: Connection, rows: list[Row]) -> list[Row]:
+    """Rows of `calls`, with their standings and those of their talkers."""
+    scales = stored_scales(connection)
+    for row in rows:
+        scale = scales[row["model"]]
+        row |= {"model_name": scale.name, "is_named": row["talker"] is not None}
+        for totals in (row, *row["talkers"]):
+            estimate = totals["likability"], totals["stderr"], totals["speech_seconds"]
+            totals["standing"] = scale.standing(*estimate)
+    return rows
 
 
-def days(connection: Connection, speaker: str, utc_offset_minutes: int) -> list[Row]:
-    """The speaker's days, the latest first, weighted by speech time as a call's score is."""
-    seconds, value = scores.c.speech_seconds, scores.c.likability
-    query = (
-        select(
-            ((scores.c.time_ms + utc_offset_minutes * 60_000) // DAY_MS).label("day"),
-            scores.c.model,
-            scores.c.channel,
-            func.count(scores.c.stream.distinct()).label("calls"),
-            func.count().label("utterances"),
-            func.sum(seconds).label("speech_seconds"),
-            (func.sum(seconds * value) / func.sum(seconds)).label("likability"),
-            func.sum(seconds * value * value).label("squares"),
-        )
-        .where(scores.c.speaker == speaker)
-        .group_by(literal_column("day"), scores.c.model, scores.c.channel)
-        .order_by(literal_column("day").desc(), scores.c.model, scores.c.channel)
+def stored_scales(connection: Connection) -> dict[str, Scale]:
+    return {row.id: Scale.from_json(row.scale) for row in connection.execute(select(models))}
+
+
+def _with_alerts(connection: Connection, rows: list[Row]) -> list[Row]:
+    """The calls, each with the kinds of alert that it raised."""
+    kinds = defaultdict(list)
+    raised = (
+        select(alerts.c.stream, alerts.c.channel, alerts.c.kind)
+        .join(calls, _concerns_speaker())
+        .where(alerts.c.stream.in_([row["stream"] for row in rows]))
     )
-    rows = connection.execute(query).mappings().all()
-    scales = _scales(connection)
-    return [_day(dict(row), scales[row["model"]]) for row in rows]
+    for stream, channel, kind in connection.execute(raised.distinct()):
+        kinds[stream, channel].append(kind)
+    return [row | {"alerts": sorted(kinds[row["stream"], row["channel"]])} for row in rows]
 
 
-def export_page(
-    connection: Connection, what: str, speaker: str | None, after: Row | None
-) -> list[Row]:
-    """The next few rows of `calls` or `scores`, in order of time. Empty at the end."""
-    table = calls if what == "calls" else scores
-    # A running call's `time_ms` moves, so by that order the call could be met twice.
-    order = [calls.c.started_ms if what == "calls" else scores.c.time_ms, *table.primary_key]
-    conditions: list[ColumnElement[bool]] = []
-    if speaker is not None:
-        conditions.append(table.c.speaker == speaker)
-    if after is not None:
-        conditions.append(tuple_(*order) > tuple(after[column.name] for column in order))
-    query = select(table).where(*conditions).order_by(*order).limit(_EXPORT_ROWS)
-    rows = connection.execute(query).mappings().all()
-    scales = _scales(connection)
-    if what == "calls":
-        return [_judged(dict(row), scales[row["model"]]) for row in rows]
-    return [{**row, "model_name": scales[row["model"]].name} for row in map(dict, rows)]
+def _listed(speaker: str | None, only_unclear: bool = False) -> list[ColumnElement[bool]]:
+    return [
+        calls.c.is_listed,
+        *([] if speaker is None else [calls.c.speaker == speaker]),
+        *([calls.c.named_by.is_(None)] if only_unclear else []),
+    ]
 
 
-def _day(row: Row, scale: Scale) -> Row:
-    seconds = row["speech_seconds"]
-    scatter = max(row.pop("squares") - seconds * row["likability"] ** 2, 0)
-    stderr = math.sqrt(scale.variance(scatter, row["utterances"]) / seconds)
-    day = _EPOCH + timedelta(days=int(row["day"]))
-    return _judged(row | {"day": day.isoformat(), "stderr": stderr}, scale)
+def _after(order: Sequence[ColumnElement[object]], row: Row | None) -> list[ColumnElement[bool]]:
+    return [] if row is None else [tuple_(*order) > tuple(row[column.name] for column in order)]
 
 
-def _judged(row: Row, scale: Scale) -> Row:
-    standing = scale.standing(row["likability"], row["stderr"], row["speech_seconds"])
-    return row | {"model_name": scale.name, "standing": standing}
+def _same_channel(table: Table) -> ColumnElement[bool]:
+    return and_(table.c.stream == calls.c.stream, table.c.channel == calls.c.channel)
 
 
-def _scales(connection: Connection) -> dict[str, Scale]:
-    return {
-        row.id: Scale(row.id, row.name, row.noise, tuple(row.percentiles))
-        for row in connection.execute(select(models))
-    }
+def _concerns_speaker() -> ColumnElement[bool]:
+    is_theirs = or_(alerts.c.talker.is_(None), alerts.c.talker == calls.c.talker)
+    return and_(_same_channel(alerts), calls.c.is_listed, is_theirs)
+
+
+def _folded(text: str) -> str:
+    """`text` without case or accents. Other scripts are kept, or "li" would find 李."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(
+        anyascii(letter) if unicodedata.name(letter, "").startswith("LATIN") else letter
+        for letter in letters
+        if not unicodedata.combining(letter)
+    )

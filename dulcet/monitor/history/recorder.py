@@ -1,201 +1,239 @@
-"""Queues history in memory and writes it in batches from a thread of its own."""
+"""Queues a server's history in memory and writes it in batches from a thread of its own."""
 
-import gc
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from dulcet.errors import DulcetError
 from dulcet.monitor.alerts import Alert
-from dulcet.monitor.calls import EARLIER_READINGS, Call, now_ms
+from dulcet.monitor.calls import Call
 from dulcet.monitor.feed import Health
-from dulcet.monitor.history.errors import HistoryError
+from dulcet.monitor.history.batch import Batch, CallRows
+from dulcet.monitor.history.disk_queue import DiskQueue
+from dulcet.monitor.history.errors import HistoryError, OutageError
+from dulcet.monitor.history.queries import earlier_readings
+from dulcet.monitor.history.record import CallRecord, model_row
+from dulcet.monitor.history.store import Store
 from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.settings import MonitorSettings
-from dulcet.stream.events import Score
-
-if TYPE_CHECKING:
-    from dulcet.monitor.history.store import Store
+from dulcet.server.observer import StreamInfo
+from dulcet.stream.events import Error, Event, Score, Skipped
 
 MAX_QUEUED = 100_000
 _MAX_RECALLS = 1000
 _BATCH_ROWS = 500
 _WRITE_SECONDS = 0.5
-_EXPIRY_SECONDS = 600
-_CLOSING_SECONDS = 15
-# Importing SQLAlchemy would compete with the first score for the interpreter.
-_FIRST_USE_SECONDS = 1.5
+_UPKEEP_SECONDS = 600
+# At the end the queue goes to disk after the first wait, and the database gets the second too.
+_CLOSING_SECONDS = (2, 6)
 
 _log = logging.getLogger(__name__)
 
-_Row = dict[str, Any]
-_Recall = tuple[Call, int, Callable[[list[list[Reading]]], object]]
+_Recall = tuple[Call, Callable[[list[list[Reading]]], object]]
 
 
 class Recorder:
-    """`add_score`, `add_alert` and `recall` never block, whatever the database is doing.
+    """Only `start` and `close` block, whatever the database is doing.
 
-    Attributes:
-        refusal: Set if the database turned out, when first opened, to be unusable.
+    Raises:
+        HistoryError: The database's address is not valid, or its file cannot be made.
     """
 
     def __init__(self, settings: MonitorSettings, scale: Scale, metrics: Metrics) -> None:
         self._settings, self._scale, self._metrics = settings, scale, metrics
-        self._queue: deque[tuple[_Row, _Row | None]] = deque()
-        self._batch: list[tuple[_Row, _Row | None]] = []
+        self._store = Store(settings.database)
+        self._disk = DiskQueue(self._store.url)
+        self._model = model_row(scale)
+        # An open call whose speaker has been erased has None.
+        self._records: dict[str, CallRecord | None] = {}
         self._recalls: deque[_Recall] = deque(maxlen=_MAX_RECALLS)
-        self._store: Store | None = None
-        self._opening = threading.Lock()
-        self._closing = threading.Event()
+        # The lock covers the batch being filled, the ones waiting, and the counts.
+        self._lock = threading.Lock()
+        self._filling = Batch(self._model)
+        self._waiting: deque[Batch] = deque()
+        self._filling_rows = self._queued_rows = self._queued_calls = self._dropped = 0
+        self._closing, self._abandoned = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="dulcet-history", daemon=True)
-        self._is_prepared = self._is_failing = False
-        self._dropped = 0
-        self._expire_at = 0.0
-        self.refusal: HistoryError | None = None
+        self._is_failing = False
+        self._upkeep_at = 0.0
 
     def start(self) -> None:
+        """Return once history is ready or known to be down. Raises `HistoryError` if unusable."""
+        try:
+            self._store.prepare(self._settings.retention_days)
+            # SQLAlchemy's first query is slow, and would otherwise meet the first calls.
+            with self._store.transaction() as connection:
+                earlier_readings(connection, "", self._scale.id, 0)
+        except OutageError as error:
+            self._note(error)
         self._thread.start()
 
-    def add_score(self, call: Call, score: Score) -> None:
-        stream, running, cues = call.stream, score.running, score.cues
-        voice = call.voices[score.channel, score.talker]
-        common = {
-            "stream": stream.id,
-            "channel": call.shown_channel(score.channel),
-            "speaker": stream.speaker or "",
-            "call": stream.call or "",
-            "model": self._scale.id,
-            "time_ms": now_ms(),
-        }
-        row = common | {
-            "utterance": voice.utterances,
-            "start": score.start,
-            "end": score.end,
-            "speech_seconds": score.speech_seconds,
-            "likability": score.likability,
-            "percentile": score.percentile,
-            "attractiveness": score.attractiveness,
-            "listeners": score.listeners,
-            "pitch_hz": cues.pitch_hz,
-            "pitch_range_st": cues.pitch_range_st,
-            "syllables_per_s": cues.syllables_per_s,
-            "level_dbfs": cues.level_dbfs,
-            "snr_db": cues.snr_db,
-            "clipped_fraction": cues.clipped_fraction,
-        }
-        totals = common | {
-            "protocol": stream.protocol,
-            "started_ms": call.started_ms,
-            "utterances": voice.utterances,
-            "seconds": score.end,
-            "speech_seconds": running.speech_seconds,
-            "likability": running.likability,
-            "stderr": running.stderr,
-        }
-        self._add(row, totals)
+    def add_event(self, call: Call, event: Event) -> None:
+        """Take any of a stream's events, after `call` has heard it."""
+        if record := self._record(call):
+            with self._rows(call, record, adds=isinstance(event, Score | Skipped)) as rows:
+                record.add_event(event, rows)
 
     def add_alert(self, call: Call, alert: Alert) -> None:
-        row = {name: getattr(alert, name) for name in ("stream", "kind", "at", "about")}
-        row["channel"] = call.shown_channel(alert.channel)
-        self._add(row | {"speaker": alert.speaker or "", "time_ms": now_ms()}, None)
+        """Take an alert that was raised or cleared."""
+        if record := self._record(call):
+            with self._rows(call, record, adds=True) as rows:
+                record.add_alert(alert, rows)
 
-    def recall(
-        self, call: Call, channel: int, then: Callable[[list[list[Reading]]], object]
-    ) -> None:
-        """Have `then` called, from the thread, with a watch that has heard the earlier calls."""
-        self._recalls.append((call, channel, then))
+    def end_call(self, call: Call) -> None:
+        with self._lock:
+            self._records.pop(call.stream.id, None)
+
+    def add_refusal(self, stream: StreamInfo, error: Error) -> None:
+        """List a call that was turned away before it began."""
+        call = Call(stream, self._scale)
+        call.hear(error)
+        self.add_event(call, error)
+        self.end_call(call)
+
+    def recall(self, call: Call, then: Callable[[list[list[Reading]]], object]) -> None:
+        """Have `then` called, from the thread, with the speaker's earlier calls."""
+        self._recalls.append((call, then))
 
     def health(self) -> Health:
-        return Health(self._is_failing, len(self._queue) + len(self._batch), self._dropped)
+        return Health(self._is_failing, self._queued_rows or self._queued_calls, self._dropped)
 
-    def store(self) -> "Store":
-        """The database, opened if need be. It blocks, and raises as `Store` does."""
-        with self._opening:
-            if self._store is None:
-                from dulcet.monitor.history.store import Store
-
-                self._store = Store(self._settings.database)
-                # Or every full collection would walk SQLAlchemy's objects and stall the streams.
-                gc.freeze()
-        if not self._is_prepared:
-            self._store.prepare(self._settings.retention_days)
-            self._is_prepared = True
+    def store(self) -> Store:
+        """The database. Its methods block."""
         return self._store
 
     def close(self) -> None:
-        """Write what is queued, waiting a while for a database that is down."""
+        """Write what is queued, or keep it on disk. Raises `HistoryError` if neither works."""
         self._closing.set()
-        self._thread.join(_CLOSING_SECONDS)
-        if (unwritten := self.health().queued) and not self.refusal:
-            _log.error("%d rows of history are lost: the database did not take them", unwritten)
-
-    def _add(self, row: _Row, totals: _Row | None) -> None:
-        if len(self._queue) + len(self._batch) < MAX_QUEUED:
-            self._queue.append((row, totals))
+        if self._thread.ident is None:
             return
+        kept, failure = None, None
+        self._thread.join(_CLOSING_SECONDS[0])
+        if batches := self._unwritten():
+            try:
+                kept = self._disk.keep(batches)
+            except (OSError, HistoryError) as error:
+                failure = error
+        self._thread.join(_CLOSING_SECONDS[1])
+        self._abandoned.set()
+        if not (unwritten := self.health().queued):
+            if kept:
+                kept.unlink(missing_ok=True)
+        elif kept:
+            _log.warning("%d rows of history are kept for the next start in %s", unwritten, kept)
+        else:
+            raise HistoryError(
+                f"{unwritten} rows of history are lost: the database did not take them, "
+                f"and they could not be kept on disk: {failure}"
+            )
+
+    def _record(self, call: Call) -> CallRecord | None:
+        if not call.stream.store:
+            return None
+        if call.stream.id in self._records:
+            return self._records[call.stream.id]
+        record = CallRecord(call)
+        if call.ended_ms is None:
+            self._records[call.stream.id] = record
+        return record
+
+    @contextmanager
+    def _rows(self, call: Call, record: CallRecord, *, adds: bool) -> Iterator[CallRows]:
+        """Where the call's new rows go. If the queue is full, that is nowhere."""
+        with self._lock:
+            rows = self._filling.calls.get(call.stream.id)
+            if (adds and self._queued_rows >= MAX_QUEUED) or (
+                rows is None and self._queued_calls >= MAX_QUEUED
+            ):
+                yield record.new_rows(call.started_ms)
+                self._drop()
+                return
+            if rows is None:
+                rows = self._filling.calls[call.stream.id] = record.new_rows(call.started_ms)
+                self._queued_calls += 1
+            before = rows.size
+            try:
+                yield rows
+            finally:
+                rows.channels = record.channel_rows()
+            self._queued_rows += rows.size - before
+            self._filling_rows += rows.size - before
+            if max(self._filling_rows, len(self._filling.calls)) >= _BATCH_ROWS:
+                self._end_batch()
+
+    def _drop(self) -> None:
         if not self._dropped:
             _log.error("The history queue is full, so new scores are not being kept")
         self._dropped += 1
         self._metrics.drops.labels("history").inc()
 
+    def _end_batch(self) -> None:
+        if self._filling.calls:
+            self._waiting.append(self._filling)
+            self._filling, self._filling_rows = Batch(self._model), 0
+
+    def _unwritten(self) -> list[Batch]:
+        with self._lock:
+            self._end_batch()
+            return list(self._waiting)
+
     def _run(self) -> None:
-        self._closing.wait(_FIRST_USE_SECONDS)
-        is_first_try = True
-        while not (self._closing.is_set() and not self.health().queued):
+        while not (self._abandoned.is_set() or (self._closing.is_set() and not self._unwritten())):
             try:
-                self._work(self.store())
+                self._work()
                 self._note(None)
             except Exception as error:
-                if isinstance(error, HistoryError) and is_first_try:
-                    self.refusal = error
-                    break
                 self._note(error)
-                # What comes back may be a new database, without the tables.
-                self._is_prepared = False
-                time.sleep(_WRITE_SECONDS)
-            is_first_try = False
+                self._abandoned.wait(_WRITE_SECONDS)
             self._closing.wait(_WRITE_SECONDS)
-        if self._store is not None:
-            self._store.close()
+        self._store.close()
 
-    def _work(self, store: "Store") -> None:
-        while self._batch or self._queue:
-            self._write_batch(store)
-        while self._recalls and not self._closing.is_set():
-            self._answer(store, *self._recalls[0])
-            self._recalls.popleft()
-        if time.monotonic() >= self._expire_at and not store.expire():
-            self._expire_at = time.monotonic() + _EXPIRY_SECONDS
+    def _work(self) -> None:
+        if self._is_failing:
+            # This shows a recovery even with nothing to write, and ends no batch meanwhile.
+            with self._store.writing():
+                pass
+        if time.monotonic() >= self._upkeep_at and not self._closing.is_set():
+            self._write_disk_queue()
+            if not self._store.expire():
+                self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
+        for batch in self._unwritten():
+            erased = self._store.write(batch)
+            with self._lock:
+                self._waiting.popleft()
+                self._queued_rows -= batch.size
+                self._queued_calls -= len(batch.calls)
+                self._records |= dict.fromkeys(erased & self._records.keys())
+        if self._recalls and not self._closing.is_set():
+            self._answer_recalls()
 
-    def _write_batch(self, store: "Store") -> None:
-        while self._queue and len(self._batch) < _BATCH_ROWS:
-            self._batch.append(self._queue.popleft())
-        calls = {(row["stream"], row["channel"]): totals for row, totals in self._batch if totals}
-        scores = [row for row, totals in self._batch if totals]
-        alerts = [row for row, totals in self._batch if not totals]
-        store.write(self._scale, list(calls.values()), scores, alerts)
-        self._batch = []
+    def _write_disk_queue(self) -> None:
+        for file in self._disk.files():
+            try:
+                batches, damaged = self._disk.read(file)
+            except OSError as error:
+                _log.error("%s: this queued history cannot be read: %s", file, error.strerror)
+                continue
+            for batch in batches:
+                self._store.write(batch)
+            if damaged:
+                _log.error("%s: %d lines of this queued history are damaged", file, damaged)
+            else:
+                file.unlink(missing_ok=True)
 
-    def _answer(
-        self,
-        store: "Store",
-        call: Call,
-        channel: int,
-        then: Callable[[list[list[Reading]]], object],
-    ) -> None:
-        from dulcet.monitor.history.queries import earlier_readings
-
-        speaker = call.stream.speaker or ""
-        with store.transaction() as connection:
-            readings = earlier_readings(
-                connection, speaker, channel, self._scale.id, call.started_ms, EARLIER_READINGS
-            )
-        then([readings] if readings else [])
+    def _answer_recalls(self) -> None:
+        with self._store.transaction() as connection:
+            for _ in range(len(self._recalls)):
+                call, then = self._recalls[0]
+                speaker = call.stream.speaker or ""
+                earlier = earlier_readings(connection, speaker, self._scale.id, call.started_ms)
+                self._recalls.popleft()
+                then(earlier)
 
     def _note(self, error: Exception | None) -> None:
         if error and not self._is_failing:

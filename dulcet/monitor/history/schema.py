@@ -1,83 +1,137 @@
-"""The tables. Times ending in `_ms` are Unix milliseconds; an unnamed speaker is ''."""
+"""The tables, as the last of `migrations/versions` leaves them.
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+Times ending in `_ms` are Unix milliseconds; other times are seconds into the call. `speaker` is
+the name that a call was filed under, or ''. Which talker bears it is in the call's row.
+"""
 
-VERSION = 1
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+VERSION = 2
 
 metadata = MetaData()
 
 
-def _measures(*names: str) -> list[Column[float]]:
-    return [Column(name, Double, nullable=False) for name in names]
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
 
 
-def _labels(*names: str) -> list[Column[str]]:
-    return [Column(name, Text, nullable=False) for name in names]
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+def _channel_key() -> list[Column[Any]]:
+    return [Column("stream", Text, primary_key=True), Column("channel", Integer, primary_key=True)]
 
 
 about = Table(
     "dulcet_about",
     metadata,
     Column("version", Integer, primary_key=True, autoincrement=False),
-    *_measures("retention_days"),
+    *_required(Double, "retention_days"),
+    *_required(Text, "salt"),
 )
 
 models = Table(
     "dulcet_models",
     metadata,
     Column("id", Text, primary_key=True),
-    *_labels("name"),
-    *_measures("noise"),
-    Column("percentiles", JSON, nullable=False),
+    *_required(Text, "name"),
+    *_required(JSON, "scale"),
 )
 
-# A call's row is rewritten with each of its scores, so a killed server leaves none half done.
+# One row for each channel, rewritten with each score so that a killed server leaves none half done.
+# Days and weeks are added up from these rows, in any time zone, and never from the scores.
 calls = Table(
     "dulcet_calls",
     metadata,
-    Column("stream", Text, primary_key=True),
-    Column("channel", Integer, primary_key=True),
-    *_labels("speaker", "call", "protocol", "model"),
+    *_channel_key(),
+    *_required(Text, "speaker", "call", "team", "protocol", "model", "file", "error"),
     Column("started_ms", BigInteger, nullable=False, index=True),
     Column("time_ms", BigInteger, nullable=False, index=True),
-    Column("utterances", Integer, nullable=False),
-    *_measures("seconds", "speech_seconds", "likability", "stderr"),
-    Index("ix_dulcet_calls_speaker", "speaker", "time_ms"),
+    *_required(Double, "seconds"),
+    *_required(Boolean, "is_listed", "has_line_trouble"),
+    # From here to `traits`: the talker who bears the name, if any. See `naming`.
+    *_optional(Text, "named_by"),
+    *_optional(Integer, "talker"),
+    *_required(Integer, "utterances"),
+    *_required(Double, "speech_seconds", "scatter"),
+    *_optional(Double, "likability", "stderr", "syllables_per_s"),
+    *_required(JSON, "traits"),
+    # Every talker's totals, and the seconds skipped for each reason.
+    *_required(JSON, "talkers", "skipped"),
+    Index("ix_dulcet_calls_speaker", "speaker", "started_ms", "stream"),
 )
 
 scores = Table(
     "dulcet_scores",
     metadata,
-    Column("stream", Text, primary_key=True),
-    Column("channel", Integer, primary_key=True),
+    *_channel_key(),
     Column("utterance", Integer, primary_key=True),
-    *_labels("speaker", "call", "model"),
+    *_required(Text, "speaker", "call", "model"),
     Column("time_ms", BigInteger, nullable=False, index=True),
-    *_measures("start", "end", "speech_seconds", "likability", "percentile", "attractiveness"),
-    *_measures("pitch_hz", "pitch_range_st", "syllables_per_s"),
-    *_measures("level_dbfs", "snr_db", "clipped_fraction"),
-    Column("listeners", JSON, nullable=False),
+    *_required(Double, "start", "end", "speech_seconds"),
+    *_required(Double, "likability", "percentile", "attractiveness"),
+    *_required(Double, "pitch_hz", "pitch_range_st", "syllables_per_s"),
+    *_required(Double, "level_dbfs", "snr_db", "clipped_fraction"),
+    *_required(JSON, "listeners"),
+    *_required(Integer, "talker", "syllables"),
+    *_optional(Double, "brightness_hz", "pause_fraction"),
+    *_required(JSON, "traits"),
     Index("ix_dulcet_scores_speaker", "speaker", "time_ms"),
+)
+
+skips = Table(
+    "dulcet_skips",
+    metadata,
+    *_channel_key(),
+    Column("start", Double, primary_key=True),
+    *_required(Double, "end"),
+    *_required(Text, "speaker", "reason"),
+    *_optional(Text, "hint"),
+    Column("time_ms", BigInteger, nullable=False, index=True),
 )
 
 alerts = Table(
     "dulcet_alerts",
     metadata,
-    Column("stream", Text, primary_key=True),
-    Column("channel", Integer, primary_key=True),
+    *_channel_key(),
     Column("kind", Text, primary_key=True),
     Column("at", Double, primary_key=True),
-    *_labels("speaker", "about"),
+    *_required(Text, "speaker", "about"),
     Column("time_ms", BigInteger, nullable=False, index=True),
+    # None for an alert about the line.
+    *_optional(Integer, "talker"),
+    *_optional(Double, "cleared_at"),
     Index("ix_dulcet_alerts_speaker", "speaker", "time_ms"),
 )
 
-# A call that is running when its speaker is erased would otherwise write itself back.
+# A call that is open or queued when its speaker is erased would otherwise write itself back.
 erased = Table(
     "dulcet_erased",
     metadata,
-    Column("stream", Text, primary_key=True),
-    Column("time_ms", BigInteger, nullable=False),
+    Column("name_hash", Text, primary_key=True),
+    *_required(BigInteger, "time_ms"),
+    *_required(Boolean, "is_finished"),
 )
 
-PERSONAL = (calls, scores, alerts)
+ended_sessions = Table(
+    "dulcet_ended_sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *_required(BigInteger, "expires_ms"),
+)
+
+PERSONAL = (calls, scores, skips, alerts)

@@ -1,149 +1,154 @@
-"""Opens the database and changes it: writing, expiry and erasure."""
+"""Changes to history: writing calls, naming their talkers, and expiry."""
 
-import re
+import hashlib
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, Table, delete, func, inspect, select, text, tuple_, update
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import Connection, Table, delete, select, tuple_
 
 from dulcet.monitor.history import schema
-from dulcet.monitor.history.engines import make_engine, parse_url, sqlite_file
-from dulcet.monitor.history.errors import HistoryError, OutageError
-from dulcet.monitor.scale import Scale
+from dulcet.monitor.history.batch import Batch, CallRows
+from dulcet.monitor.history.database import Database
+from dulcet.monitor.history.naming import ChannelAndTalker, Row, named_talker, with_name
 
-DEFAULT_RETENTION_DAYS = 90
 DAY_MS = 86_400_000
 _EXPIRY_BATCH = 5000
-_SCHEMA_LOCK = int.from_bytes(b"dulcet")
-_LASTING_SQLITE_FAULTS = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN", "SQLITE_READONLY")
-_POSTGRES_NO_PRIVILEGE = "42501"
-# A refused connection has no code, only its text.
-_POSTGRES_REFUSAL = re.compile(r"authentication failed|no password|pg_hba|FATAL: .* does not exist")
-
-Row = dict[str, Any]
+# However short the retention period, an erasure must outlast the calls that were open.
+_LEAST_ERASURE_MS = 7 * DAY_MS
 
 
-class Store:
-    """One database, safe to share between threads. Call `prepare` before anything else.
+class Store(Database):
+    """A database that holds history. Every change is safe to repeat when its outcome is unknown."""
 
-    Raises:
-        HistoryError: From any method: the database is not one that Dulcet can use.
-        OutageError: From any method: it failed, nothing was changed, and it may be tried again.
-    """
+    def write(self, batch: Batch, *, replacing: Collection[str] = ()) -> set[str]:
+        """Write all of a batch or none. A supervisor's choice of talker is kept.
 
-    def __init__(self, address: str | None) -> None:
-        url = parse_url(address)
-        self._file = sqlite_file(url)
-        self._place = str(self._file or "the database")
-        self._engine = make_engine(url)
-        self._insert = sqlite.insert if self._file else postgresql.insert
+        Args:
+            replacing: Streams whose stored rows are deleted first.
 
-    @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        try:
-            with self._engine.begin() as connection:
-                yield connection
-        except SQLAlchemyError as error:
-            cause = getattr(error, "orig", error)
-            is_lasting = (
-                getattr(cause, "sqlite_errorname", "").startswith(_LASTING_SQLITE_FAULTS)
-                or getattr(cause, "sqlstate", "") == _POSTGRES_NO_PRIVILEGE
-                or _POSTGRES_REFUSAL.search(str(cause))
-            )
-            first_line = str(cause).strip().partition("\n")[0]
-            kind = HistoryError if is_lasting else OutageError
-            raise kind(f"{self._place}: {first_line}") from None
-
-    def prepare(self, retention_days: float | None = None) -> None:
-        """Make the tables or check their version, and set the retention period if one is given."""
-        with self.transaction() as connection:
-            self._lock_schema(connection)
-            if not inspect(connection).has_table(schema.about.name):
-                schema.metadata.create_all(connection)
-                first = {"version": schema.VERSION, "retention_days": DEFAULT_RETENTION_DAYS}
-                connection.execute(schema.about.insert(), first)
-            version = connection.scalar(select(schema.about.c.version))
-            if version != schema.VERSION:
-                raise HistoryError(
-                    f"{self._place}: its history has format version {version}; "
-                    f"this Dulcet reads {schema.VERSION}"
+        Returns:
+            The streams that were left out because their speakers have been erased.
+        """
+        with self.writing() as connection:
+            erased = _erased_streams(connection, batch.calls)
+            calls = {stream: call for stream, call in batch.calls.items() if stream not in erased}
+            if not calls:
+                return erased
+            picks = _picks(connection, calls)
+            for table in schema.PERSONAL if replacing else ():
+                connection.execute(delete(table).where(table.c.stream.in_(replacing)))
+            # A call is listed on channel 0 until it is known which channel is heard.
+            if moved := [stream for stream, call in calls.items() if call.channels[0]["channel"]]:
+                key = schema.calls.c
+                unheard = key.stream.in_(moved), key.channel == 0, key.seconds == 0
+                connection.execute(delete(schema.calls).where(*unheard))
+            channels = [
+                row
+                for stream, call in calls.items()
+                for row in (
+                    with_name(call.channels, picks[stream], "supervisor")
+                    if stream in picks
+                    else call.channels
                 )
-            if retention_days is not None:
-                connection.execute(update(schema.about).values(retention_days=retention_days))
+            ]
+            self._add(connection, schema.models, [batch.model])
+            self._add(connection, schema.scores, [r for c in calls.values() for r in c.scores])
+            self._add(connection, schema.skips, [r for c in calls.values() for r in c.skips])
+            self._put(connection, schema.alerts, [r for c in calls.values() for r in c.alerts])
+            self._put(connection, schema.calls, channels)
+        return erased
 
-    def write(
-        self, scale: Scale, calls: Sequence[Row], scores: Sequence[Row], alerts: Sequence[Row]
-    ) -> None:
-        """Write all the rows or none. Safe to repeat when the outcome is unknown."""
+    def pick_talker(self, stream: str, named: ChannelAndTalker | None) -> bool:
+        """Give a call's name to one talker, or to none. False if there is no such talker."""
+        with self.writing(alone=True) as connection:
+            query = select(schema.calls).where(schema.calls.c.stream == stream).order_by("channel")
+            channels = [dict(row) for row in connection.execute(query).mappings()]
+            renamed = with_name(channels, named, "supervisor") if channels else []
+            if not renamed or named_talker(renamed) != named:
+                return False
+            self._put(connection, schema.calls, renamed)
+        return True
+
+    def retention_days(self) -> float:
         with self.transaction() as connection:
-            streams = {row["stream"] for row in (*calls, *alerts)}
-            gone = schema.erased.c.stream
-            erased = set(connection.scalars(select(gone).where(gone.in_(streams))))
-            calls, scores, alerts = (
-                [row for row in rows if row["stream"] not in erased]
-                for rows in (calls, scores, alerts)
-            )
-            additions: dict[Table, Sequence[Row]] = {
-                schema.models: [asdict(scale)],
-                schema.scores: scores,
-                schema.alerts: alerts,
-            }
-            for table, rows in additions.items():
-                if rows:
-                    connection.execute(self._insert(table).on_conflict_do_nothing(), rows)
-            if calls:
-                insert = self._insert(schema.calls)
-                key = schema.calls.primary_key
-                latest = {c.name: c for c in insert.excluded if c.name not in key.columns}
-                upsert = insert.on_conflict_do_update(index_elements=list(key), set_=latest)
-                connection.execute(upsert, calls)
+            return float(connection.execute(select(schema.about.c.retention_days)).scalar_one())
 
     def expire(self) -> bool:
         """Delete a batch of what is past the retention period. True if more may be left."""
-        with self.transaction() as connection:
-            days = connection.execute(select(schema.about.c.retention_days)).scalar_one()
-            cutoff = round(1000 * time.time() - days * DAY_MS)
-            deleted = []
-            for table in (*schema.PERSONAL, schema.erased):
+        now_ms = round(1000 * time.time())
+        cutoff = round(now_ms - self.retention_days() * DAY_MS)
+        cutoffs = dict.fromkeys(schema.PERSONAL, cutoff)
+        cutoffs[schema.erased] = min(cutoff, now_ms - _LEAST_ERASURE_MS)
+        deleted = []
+        with self.writing() as connection:
+            for table, before in cutoffs.items():
                 key = list(table.primary_key)
-                old = select(*key).where(table.c.time_ms < cutoff).limit(_EXPIRY_BATCH)
+                old = select(*key).where(table.c.time_ms < before).limit(_EXPIRY_BATCH)
                 result = connection.execute(delete(table).where(tuple_(*key).in_(old)))
                 deleted.append(result.rowcount)
         return _EXPIRY_BATCH in deleted
 
-    def erase(self, speaker: str) -> dict[str, int]:
-        """Delete all that is held on `speaker`. Returns how many calls, scores and alerts."""
+    def end_session(self, session: str, expires_ms: int) -> None:
+        """Note a dashboard session that was signed out, until its cookie expires anyway."""
+        table = schema.ended_sessions
+        with self.writing() as connection:
+            connection.execute(delete(table).where(table.c.expires_ms < round(1000 * time.time())))
+            self._add(connection, table, [{"id": session, "expires_ms": expires_ms}])
+
+    def ended_sessions(self) -> dict[str, int]:
+        """When each session that was signed out would have expired."""
         with self.transaction() as connection:
-            calls = schema.calls.c
-            theirs = select(calls.stream, calls.time_ms).where(calls.speaker == speaker)
-            noting = self._insert(schema.erased).from_select(["stream", "time_ms"], theirs)
-            connection.execute(noting.on_conflict_do_nothing())
-            counts = {
-                table.name.removeprefix("dulcet_"): connection.execute(
-                    delete(table).where(table.c.speaker == speaker)
-                ).rowcount
-                for table in schema.PERSONAL
-            }
-        if self._file:
-            with self.transaction() as connection:
-                # The write-ahead log still holds the old pages.
-                connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
-        return counts
+            rows = connection.execute(select(schema.ended_sessions))
+            return {row.id: row.expires_ms for row in rows}
 
-    def close(self) -> None:
-        self._engine.dispose()
+    def _add(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
 
-    def _lock_schema(self, connection: Connection) -> None:
-        """Keep out the other servers that start at the same moment."""
-        if self._file:
-            connection.execute(text("BEGIN IMMEDIATE"))
-            return
-        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-        # In any other encoding, one speaker's name could fail a batch for ever.
-        if connection.scalar(text("SHOW server_encoding")) not in {"UTF8", "SQL_ASCII"}:
-            raise HistoryError("the database must be created with the UTF8 encoding")
+    def _put(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+        """Add rows or overwrite them, but never with older ones from a queue written twice."""
+        key = table.primary_key.columns
+        latest = {tuple(row[column.name] for column in key): row for row in rows}
+        if latest:
+            insert = self.insert(table)
+            upsert = insert.on_conflict_do_update(
+                index_elements=list(key),
+                set_={column.name: column for column in insert.excluded if column.name not in key},
+                where=insert.excluded.time_ms >= table.c.time_ms,
+            )
+            connection.execute(upsert, list(latest.values()))
+
+
+def name_hash(connection: Connection, speaker: str) -> str:
+    """What stands for an erased speaker's name."""
+    return _salted(connection.execute(select(schema.about.c.salt)).scalar_one(), speaker)
+
+
+def _salted(salt: str, speaker: str) -> str:
+    return hashlib.sha256((salt + speaker).encode()).hexdigest()
+
+
+def _erased_streams(connection: Connection, calls: dict[str, CallRows]) -> set[str]:
+    earliest = min((call.received_ms for call in calls.values()), default=0)
+    query = select(schema.erased).where(schema.erased.c.time_ms >= earliest)
+    erasures = {row.name_hash: row.time_ms for row in connection.execute(query)}
+    if not erasures:
+        return set()
+    salt = connection.execute(select(schema.about.c.salt)).scalar_one()
+    return {
+        stream
+        for stream, call in calls.items()
+        if call.received_ms <= erasures.get(_salted(salt, call.speaker), -1)
+    }
+
+
+def _picks(connection: Connection, streams: Collection[str]) -> dict[str, ChannelAndTalker | None]:
+    key = schema.calls.c
+    query = select(key.stream, key.channel, key.talker).where(
+        key.stream.in_(list(streams)), key.named_by == "supervisor"
+    )
+    picked = defaultdict(list)
+    for row in connection.execute(query).mappings():
+        picked[row["stream"]].append(dict(row))
+    return {stream: named_talker(channels) for stream, channels in picked.items()}

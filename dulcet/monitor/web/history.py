@@ -1,153 +1,191 @@
 """History over HTTP, as JSON and CSV. Starlette runs these plain functions in threads."""
 
-import csv
-import io
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta, timezone, tzinfo
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
+from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from dulcet.errors import ProtocolError
 from dulcet.monitor.feed import Feed
+from dulcet.monitor.history import exports, queries
+from dulcet.monitor.history.naming import Row
+from dulcet.monitor.history.periods import speaker_days
 from dulcet.monitor.history.recorder import Recorder
+from dulcet.monitor.history.team import team_week
+from dulcet.monitor.history.timeline import call_timeline
 from dulcet.protocols.adapter import MAX_NAME_LENGTH, parse_query
-from dulcet.spreadsheet import as_text
 
 _RECENT_ROWS = 12
 # A long export shares the interpreter with live calls, so it may take only this much of it.
 _EXPORT_SHARE = 0.2
-_WHO = ("speaker", "call", "stream", "channel", "model_name", "model")
-_ESTIMATE = ("speech_seconds", "likability", "stderr", "percentile", "low", "high")
-_CUES = ("pitch_hz", "pitch_range_st", "syllables_per_s", "level_dbfs", "snr_db")
-_COLUMNS = {
-    "calls": ("started", *_WHO, "protocol", "seconds", "utterances", *_ESTIMATE),
-    "days": ("day", "speaker", "channel", "model_name", "model", "calls", "utterances", *_ESTIMATE),
-    "scores": (
-        *("time", *_WHO, "start", "end", "speech_seconds", "likability", "percentile"),
-        *("attractiveness", *_CUES, "clipped_fraction", "listeners"),
-    ),
-}
 
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH, pattern=r"\A[^\x00]*\Z")]
-_Row = dict[str, Any]
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Export = Callable[[Connection, str | None, Row | None], list[Row]]
 
 
 @dataclass(frozen=True)
 class _Query:
     speaker: _Name | None = None
     search: _Name = ""
-    utc_offset_minutes: Annotated[int, msgspec.Meta(ge=-1440, le=1440)] = 0
+    team: _Name | None = None
+    week: date | None = None
+    time_zone: _Name | None = None
+    utc_offset_minutes: Annotated[int, msgspec.Meta(gt=-1440, lt=1440)] = 0
+    unclear: bool = False
+    # One call, or with `before_ms` the last call of the previous page.
+    stream: _Name = ""
+    channel: _Count = 0
+    talker: _Count | None = None
+    before_ms: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.week and not 1971 <= self.week.year <= 2999:
+            raise ValueError("the week is not in the years 1971 to 2999")
+
+    @property
+    def zone(self) -> tzinfo:
+        if self.time_zone is None:
+            return timezone(timedelta(minutes=self.utc_offset_minutes))
+        try:
+            return ZoneInfo(self.time_zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ProtocolError("time_zone is not a zone's name, such as Europe/Paris") from None
 
 
 class HistoryPages:
-    """Each page imports `queries` itself, to keep SQLAlchemy out of the server's start."""
-
     def __init__(self, recorder: Recorder, feed: Feed) -> None:
-        self._recorder, self._feed = recorder, feed
+        self._store, self._feed = recorder.store(), feed
 
     def routes(self) -> list[Route]:
         return [
             Route("/api/recent", self._recent),
             Route("/api/speakers", self._speakers),
             Route("/api/history", self._history),
-            *(Route(f"/api/{what}.csv", partial(self._export, what)) for what in _COLUMNS),
+            Route("/api/team", lambda request: json_response(self._week(_query(request)))),
+            Route("/api/call", self._call),
+            Route("/api/call/talker", self._pick_talker, methods=["POST"]),
+            Route("/api/days.csv", self._export_days),
+            Route("/api/team.csv", self._export_team),
+            Route("/api/calls.csv", partial(self._export, "calls", queries.export_calls)),
+            Route("/api/scores.csv", partial(self._export, "scores", queries.export_scores)),
         ]
 
     async def _recent(self, request: Request) -> Response:
         return await run_in_threadpool(self._recent_without, list(self._feed.views()))
 
     def _recent_without(self, shown: list[str]) -> Response:
-        from dulcet.monitor.history import queries
-
-        with self._recorder.store().transaction() as connection:
-            calls = queries.latest_calls(connection, None, _RECENT_ROWS, shown)
-            alerts = queries.latest_alerts(connection, _RECENT_ROWS)
+        with self._store.transaction() as connection:
+            calls = queries.recent_calls(connection, _RECENT_ROWS, shown)
+            alerts = queries.recent_alerts(connection, _RECENT_ROWS)
         return json_response({"calls": calls, "alerts": alerts})
 
     def _speakers(self, request: Request) -> Response:
-        from dulcet.monitor.history import queries
-
-        search = parse_query(request.query_params, _Query).search
-        with self._recorder.store().transaction() as connection:
-            return json_response({"speakers": queries.find_speakers(connection, search)})
+        search = _query(request).search
+        with self._store.transaction() as connection:
+            found = queries.find_speakers(connection, search)
+        return json_response({"speakers": found[: queries.PAGE_ROWS], "total": len(found)})
 
     def _history(self, request: Request) -> Response:
-        from dulcet.monitor.history import queries
+        query = _query(request)
+        before = None if query.before_ms is None else (query.before_ms, query.stream, query.channel)
+        with self._store.transaction() as connection:
+            calls, has_more = queries.calls_page(connection, query.speaker, before, query.unclear)
+            page: Row = {"calls": calls, "has_more": has_more}
+            if before is None:
+                page["total"] = queries.count_calls(connection, query.speaker, query.unclear)
+                # Unnamed streams are different people, so they have no days.
+                speaker = query.speaker
+                page["days"] = speaker_days(connection, speaker, query.zone) if speaker else []
+        return json_response(page)
 
-        query = parse_query(request.query_params, _Query)
-        with self._recorder.store().transaction() as connection:
-            calls = queries.latest_calls(connection, query.speaker, queries.PAGE_ROWS)
-        # Unnamed streams are different people, so they have no days.
-        return json_response({"calls": calls, "days": self._days(query) if query.speaker else []})
+    def _week(self, query: _Query) -> Row:
+        with self._store.transaction() as connection:
+            return team_week(connection, query.week, query.zone, query.team)
 
-    def _export(self, what: str, request: Request) -> Response:
-        query = parse_query(request.query_params, _Query)
-        if what == "days" and not query.speaker:
+    def _call(self, request: Request) -> Response:
+        stream = _query(request).stream
+        with self._store.transaction() as connection:
+            call = call_timeline(connection, stream)
+        return json_response(call) if call else _not_found("call")
+
+    def _pick_talker(self, request: Request) -> Response:
+        query = _query(request)
+        named = None if query.talker is None else (query.channel, query.talker)
+        is_picked = self._store.pick_talker(query.stream, named)
+        return self._call(request) if is_picked else _not_found("call or talker")
+
+    def _export_days(self, request: Request) -> Response:
+        query = _query(request)
+        if not query.speaker:
             raise ProtocolError("days.csv needs a speaker")
+        with self._store.transaction() as connection:
+            days = speaker_days(connection, query.speaker, query.zone)
+        return _csv_response("days", exports.COLUMNS["days"], iter([days]), query.zone)
+
+    def _export_team(self, request: Request) -> Response:
+        query = _query(request)
+        week = self._week(query)
+        columns, rows = exports.with_trait_columns(week["people"])
+        return _csv_response(f"team-{week['week']}", columns, iter([rows]), query.zone)
+
+    def _export(self, name: str, read: _Export, request: Request) -> Response:
+        query = _query(request)
+
+        def page(after: Row | None) -> list[Row]:
+            with self._store.transaction() as connection:
+                return read(connection, query.speaker, after)
+
+        def pages(rows: list[Row]) -> Iterator[list[Row]]:
+            while rows:
+                yield rows
+                rows = page(rows[-1])
+
         # The first page is read now, so that an outage is an error and not an empty file.
-        first = self._days(query) if what == "days" else self._page(what, query, None)
-        headers = {"Content-Disposition": f'attachment; filename="dulcet-{what}.csv"'}
-        return StreamingResponse(self._csv(what, query, first), 200, headers, "text/csv")
-
-    def _csv(self, what: str, query: _Query, rows: list[_Row]) -> Iterator[str]:
-        columns = _COLUMNS[what]
-        # Excel needs the byte-order mark to read anything beyond ASCII.
-        yield "\ufeff" + ",".join(columns) + "\r\n"
-        while rows:
-            started = time.thread_time()
-            text = _lines([_cell(flat.get(name)) for name in columns] for flat in map(_flat, rows))
-            rows = [] if what == "days" else self._page(what, query, rows[-1])
-            if rows and self._feed.worker_has_streams:
-                time.sleep((time.thread_time() - started) * (1 / _EXPORT_SHARE - 1))
-            yield text
-
-    def _page(self, what: str, query: _Query, after: _Row | None) -> list[_Row]:
-        from dulcet.monitor.history import queries
-
-        with self._recorder.store().transaction() as connection:
-            return queries.export_page(connection, what, query.speaker, after)
-
-    def _days(self, query: _Query) -> list[_Row]:
-        from dulcet.monitor.history import queries
-
-        with self._recorder.store().transaction() as connection:
-            days = queries.days(connection, query.speaker or "", query.utc_offset_minutes)
-        return [day | {"speaker": query.speaker} for day in days]
+        return _csv_response(name, exports.COLUMNS[name], pages(page(None)), query.zone, self._feed)
 
 
 def json_response(content: object) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
-def _flat(row: _Row) -> _Row:
-    times = {
-        name.removesuffix("_ms"): datetime.fromtimestamp(value / 1000, UTC).isoformat(
-            timespec="milliseconds"
-        )
-        for name, value in row.items()
-        if name.endswith("_ms")
-    }
-    return row | times | (asdict(row["standing"]) if row.get("standing") else {})
+def _query(request: Request) -> _Query:
+    return parse_query(request.query_params, _Query)
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, dict):
-        return msgspec.json.encode(value).decode() if value else None
-    if isinstance(value, float):
-        return round(value, 5)
-    return as_text(value) if isinstance(value, str) else value
+def _not_found(what: str) -> Response:
+    return PlainTextResponse(f"not_found: history holds no such {what}\n", 404)
 
 
-def _lines(rows: Iterable[list[object]]) -> str:
-    text = io.StringIO()
-    # Unquoted, "a;=b" would split into a formula where spreadsheets expect semicolons.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-    return text.getvalue()
+def _csv_response(
+    name: str,
+    columns: Sequence[str],
+    pages: Iterator[list[Row]],
+    zone: tzinfo,
+    feed: Feed | None = None,
+) -> Response:
+    """With a `feed`, the pages are read more slowly while this worker has live calls."""
+
+    def text() -> Iterator[str]:
+        yield exports.header(columns)
+        while True:
+            started = time.thread_time()
+            if (rows := next(pages, None)) is None:
+                return
+            lines = exports.lines(columns, rows, zone)
+            if feed is not None and feed.worker_has_streams:
+                time.sleep((time.thread_time() - started) * (1 / _EXPORT_SHARE - 1))
+            yield lines
+
+    headers = {"Content-Disposition": f'attachment; filename="dulcet-{name}.csv"'}
+    return StreamingResponse(text(), 200, headers, "text/csv")

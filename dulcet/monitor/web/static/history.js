@@ -1,81 +1,133 @@
-// Stored scores: everyone's latest calls, or one speaker's by day and by call.
+// Stored calls: everyone's latest, or one speaker's by day and by call.
 
 import { gauge, series } from "./charts.js";
 import { html, panel, table } from "./dom.js";
 import { address, ask } from "./server.js";
-import { alertTag, duration, protocolName, when, who } from "./words.js";
+import { counted, dayName, estimate, listing, loaded, modelName, speechTime, TIME_ZONE, whyUnscored } from "./stored.js";
+import { alertTag, callLink, errorWords, protocolName, when, who } from "./words.js";
 
 const CHART_POINTS = 45;
 const TYPING_MS = 200;
-const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
+const NONE = "Nothing is stored under this name.";
 
-const dayOf = (row) => DAY.format(new Date(row.day));
+const dayOf = (row) => dayName(row.day);
 const startOf = (row) => when(row.started_ms);
-const ESTIMATE = {
-  Speech: (row) => duration(row.speech_seconds),
-  "Percentile, 95% interval": (row) => gauge(row.standing),
-  Model: (row) => html("span", { title: row.model }, row.model_name),
-};
+const spoken = (row) => (row.is_named ? [row] : row.talkers).reduce((sum, each) => sum + each.speech_seconds, 0);
 const CALL = {
-  Started: startOf,
-  Call: (row) => html("span.clipped", { title: row.call }, `${protocolName(row.protocol)} `, html("bdi.quiet", row.call)),
-  ...ESTIMATE,
-  Alerts: (row) => row.alerts.map(alertTag),
+  Started: (row) => html("a.opens", { href: callLink(row.stream), title: "Open this call" }, startOf(row)),
+  Call: (row) => html("span.clipped", { title: row.call }, row.call ? html("bdi", row.call) : html("span.quiet", protocolName(row.protocol))),
+  Speech: (row) => speechTime(spoken(row)),
+  "Percentile, 95% interval": callScore,
+  Alerts: (row) => [row.alerts.map(alertTag), row.error && row.talkers.length > 0 && html("span.tag.failed", { title: errorWords(row.error) }, "Ended by an error")],
 };
 
-export function historyPage(feed, signal, speaker) {
-  const query = { speaker, utc_offset_minutes: -new Date().getTimezoneOffset() };
+/** `#history/NAME/unclear` lists only the calls that wait for a talker to be picked. */
+export function historyPage(feed, signal, speaker, filter) {
+  const query = { speaker, ...TIME_ZONE };
   const files = { calls: "Calls", scores: "Utterances", ...(speaker && { days: "Days" }) };
   const links = Object.entries(files).map(([file, name]) =>
     html("a.button", { href: address(`${file}.csv`, query) }, `${name} CSV`),
   );
-  const content = html("div", html("p.quiet", "Loading…"));
-  fill(content, ask("history", query).then(speaker ? oneSpeaker : everyone));
+  const callsQuery = { ...query, unclear: filter === "unclear" };
+  const show = (first) => (speaker ? oneSpeaker(first, callsQuery) : everyone(first, callsQuery, signal));
   const title = html("h1", speaker ? html("bdi", speaker) : "History");
+  const content = loaded(() => ask("history", callsQuery), show, signal);
   return html("div", html("div.tools", title, html("div.buttons", links)), content);
 }
 
-async function fill(element, content) {
-  const explain = (error) => html("p.problem", `History cannot be read: ${error.message}`);
-  element.replaceChildren(await content.catch(explain));
-}
-
-function everyone({ calls }) {
+function everyone(first, query, signal) {
   const search = html("input", { type: "search", maxlength: 200, placeholder: "Find a speaker", "aria-label": "Find a speaker" });
   const found = html("div");
-  const columns = { Speaker: who, Calls: (row) => row.calls, "Last heard": (row) => when(row.time_ms) };
-  const find = () => {
-    // A box of its own for each search, so that a late answer cannot replace a newer one.
-    const box = html("div");
-    found.replaceChildren(box);
-    fill(box, ask("speakers", { search: search.value.trim() }).then(({ speakers }) => table(columns, speakers, "Nobody found.")));
-  };
+  const columns = { Speaker: who, Calls: (row) => row.calls, "Last call": (row) => when(row.time_ms) };
+  const show = ({ speakers, total }) =>
+    html(
+      "div.speakers",
+      table(columns, speakers, "Nobody found."),
+      total > speakers.length && html("p.quiet", `${speakers.length} of ${counted(total, "speaker")}. Search to find the others.`),
+    );
+  // A box of its own for each search, so that a late answer cannot replace a newer one.
+  const find = () => found.replaceChildren(loaded(() => ask("speakers", { search: search.value.trim() }), show, signal));
   let timer;
   search.oninput = () => {
     clearTimeout(timer);
     timer = setTimeout(find, TYPING_MS);
   };
   find();
-  return html(
-    "div.history",
-    panel("Speakers", search, found),
-    panel("Latest calls", table({ Speaker: who, ...CALL }, calls, "No call has been scored yet.")),
-  );
+  const calls = callList({ Speaker: (row) => who(byChannel(row) ? row : { speaker: row.speaker }), ...CALL }, first, query, "No call has been stored yet.");
+  return html("div.history", panel("Speakers", search, found), panel("Latest calls", calls));
 }
 
-function oneSpeaker({ calls, days }) {
-  const none = "Nothing is stored under this name.";
-  const channel = days.some((row) => row.channel > 0) && { Channel: (row) => row.channel };
-  const byDay = { Day: dayOf, ...channel, Calls: (row) => row.calls, ...ESTIMATE };
+function oneSpeaker(first, query) {
+  const { calls, days } = first;
+  const channel = (rows) => rows.length > 0 && { Channel: (row) => row.channel };
+  const columns = { Started: CALL.Started, ...channel(calls.filter(byChannel)), ...CALL };
+  if (query.unclear) {
+    const all = html("a", { href: `#history/${encodeURIComponent(query.speaker)}` }, "Show all calls");
+    return panel("Calls that need a talker picked", all, callList(columns, first, query, "There are none."));
+  }
+  const byDay = {
+    Day: dayOf,
+    ...channel(days.filter((row) => row.channel > 0)),
+    Calls: (row) => row.calls,
+    Speech: (row) => speechTime(row.speech_seconds),
+    "Percentile, 95% interval": (row) => estimate(row.standing),
+  };
+  const noDays = html("p.quiet", calls.length ? "No call counts towards this speaker’s averages yet." : NONE);
+  const zone = html("p.quiet", `A call counts on the day that it began, in ${TIME_ZONE.time_zone} time.`);
   return html(
     "div.speaker",
-    panel("By day", chart(days, dayOf), table(byDay, days, none)),
-    panel("By call", chart(calls, startOf), table({ Started: startOf, ...channel, ...CALL }, calls, none)),
+    panel("By day", chart(days, dayOf), days.length ? [listing(byDay, days, { divider: modelChange }), zone] : noDays),
+    panel("By call", chart(calls, startOf), callList(columns, first, query, NONE)),
   );
 }
 
-/** Scores of different models or channels cannot be compared, so only the latest's are drawn. */
+/** Whether a call's channel matters: it does not once the name is known to be one talker's. */
+const byChannel = (row) => row.channel > 0 && (!row.is_named || row.named_by === "stream");
+
+function callList(columns, first, query, whenEmpty) {
+  if (!first.calls.length) return html("p.quiet", whenEmpty);
+  const box = html("div.stack");
+  const calls = [];
+  const more = html("button.button", "Show more");
+  const note = html("span.quiet", { role: "status" });
+
+  function add(page) {
+    calls.push(...page.calls);
+    note.textContent = `${calls.length.toLocaleString()} of ${counted(Math.max(first.total, calls.length), "call")}`;
+    more.hidden = !page.has_more;
+    box.replaceChildren(listing(columns, calls, { divider: modelChange }), html("div.more", note, more));
+  }
+
+  more.onclick = async () => {
+    const { started_ms: before_ms, stream, channel } = calls.at(-1);
+    more.disabled = true;
+    await ask("history", { ...query, before_ms, stream, channel }).then(add, () => {
+      note.textContent = "History cannot be read just now. Try again.";
+    });
+    more.disabled = false;
+  };
+  add(first);
+  return box;
+}
+
+function callScore(row) {
+  if (row.is_named) return estimate(row.standing);
+  if (!row.talkers.length) return html("span.quiet.wraps", whyUnscored(row));
+  const words = row.named_by ? "Left out of the averages" : "Not in the averages: pick the talker";
+  return html("div.estimates", row.talkers.map((each) => gauge(each.standing)), html("a.pick", { href: callLink(row.stream) }, words));
+}
+
+/** Rows are the latest first, so `later` is the one above. */
+function modelChange(row, later) {
+  if (!later || later.model === row.model) return null;
+  return `The model changed here, from ${modelName(row)} below to ${modelName(later)} above. Their scores cannot be compared.`;
+}
+
+/** Scores of different models, or of channels that may be other people, are never drawn together. */
 function chart(rows, label) {
-  const alike = rows.filter((row) => row.standing && row.model === rows[0].model && row.channel === rows[0].channel);
-  return alike.length > 1 && series(alike.slice(0, CHART_POINTS).reverse(), label);
+  const scored = rows.filter((row) => row.standing && !(row.channel > 0 && (row.day || byChannel(row))));
+  const alike = scored.filter((row) => row.model === scored[0].model);
+  if (alike.length < 2) return null;
+  const note = alike.length < scored.length && html("p.quiet", `The chart shows only ${modelName(alike[0])}, the latest model.`);
+  return [series(alike.slice(0, CHART_POINTS).reverse(), label), note];
 }

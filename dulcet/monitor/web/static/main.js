@@ -1,17 +1,21 @@
 // Shows the page that the address names, under the state of the server.
 
+import { callPage } from "./call.js";
 import { html, setText } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
 import { microphonePage } from "./microphone.js";
 import { modelPage, trustLine } from "./model.js";
 import { Feed } from "./server.js";
+import { teamPage } from "./team.js";
 
 // `#name/a/b` calls `PAGES.name(feed, signal, "a", "b")`. The signal aborts when the page is left.
 const PAGES = {
   live: livePage,
 
+  team: teamPage,
   history: historyPage,
+  call: callPage,
 
   microphone: microphonePage,
 

@@ -1,0 +1,161 @@
+"""How long the team table and a call's page take to answer from ten million scores.
+
+    python benchmarks/history.py [URL]
+
+The history is made up: 200 speakers, 250,000 calls over 12 weeks, 40 scores a call. It is built in
+an empty database, by default a temporary SQLite file of about 4 GB, and reused if it is there.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from datetime import date, timedelta
+
+import httpx
+from harness import Targets
+from sqlalchemy import func, select, text
+
+from dulcet.bench.server import launch
+from dulcet.models.model import DEFAULT_MODEL, Model
+from dulcet.monitor.history import schema
+from dulcet.monitor.history.record import model_row
+from dulcet.monitor.history.store import DAY_MS, Store
+from dulcet.monitor.scale import Scale
+
+SPEAKERS, CALLS, SCORES_A_CALL, DAYS = 200, 250_000, 40, 84
+REPEATS = 5
+TRAITS = '{"energy":51.2,"softness":43.7,"clarity":66.1,"depth":38.9}'
+TALKERS = (
+    '[{"talker":0,"utterances":40,"speech_seconds":120.0,"likability":8.0,"stderr":0.3,'
+    f'"scatter":50.0,"syllables_per_s":4.0,"traits":{TRAITS}}}]'
+)
+
+
+def numbers(count: int) -> str:
+    return (
+        "(WITH RECURSIVE counter(n) AS (SELECT CAST(0 AS bigint) UNION ALL "
+        f"SELECT n + 1 FROM counter WHERE n < {count - 1}) SELECT n FROM counter) AS numbers"
+    )
+
+
+def insert(table: str, values: dict[str, str], source: str) -> str:
+    names = ", ".join(f'"{name}"' for name in values)
+    return f"INSERT INTO {table} ({names}) SELECT {', '.join(values.values())} FROM {source}"
+
+
+def build(store: Store) -> None:
+    """In bulk, with the scores' indexes made afterwards."""
+    scale = Scale.of(Model(DEFAULT_MODEL).card)
+    middle = scale.percentiles[len(scale.percentiles) // 2]
+    started = f"{round(1000 * time.time()) - DAYS * DAY_MS} + n * {DAYS * DAY_MS // CALLS}"
+    # Ids are in no order of time, as real ones are not.
+    stream = "md5(CAST(n AS text))" if store.file is None else "lower(hex(randomblob(16)))"
+    calls = {
+        "stream": stream,
+        "channel": "0",
+        "speaker": f"'Agent ' || (n % {SPEAKERS})",
+        "call": "'call ' || n",
+        "team": "'Team ' || (n % 10)",
+        "protocol": "'twilio'",
+        "model": f"'{scale.id}'",
+        "file": "''",
+        "error": "''",
+        "seconds": "240",
+        "started_ms": started,
+        "time_ms": f"{started} + 240000",
+        "is_listed": "true",
+        "has_line_trouble": "n % 37 = 0",
+        "named_by": "'track'",
+        "talker": "0",
+        "utterances": f"{SCORES_A_CALL}",
+        "speech_seconds": "120",
+        "scatter": "50",
+        "likability": f"{middle} + {scale.spread} * ((n % {SPEAKERS} + n % 101) / 100.0 - 1.5)",
+        "stderr": "0.3",
+        "syllables_per_s": "4",
+        "traits": f"'{TRAITS}'",
+        "talkers": f"'{TALKERS}'",
+        "skipped": "'{}'",
+    }
+    scores = {
+        **{name: name for name in ("stream", "channel", "speaker", "call", "model", "traits")},
+        "utterance": "n + 1",
+        "time_ms": "started_ms + 6000 * n",
+        "talker": "0",
+        "start": "6 * n",
+        "end": "6 * n + 3.5",
+        "speech_seconds": "3",
+        "syllables": "12",
+        "likability": "likability + n * 31 % 17 / 8.0 - 1",
+        "percentile": "10 + n * 31 % 17 * 5",
+        "attractiveness": "0.1",
+        "pitch_hz": "180.5",
+        "pitch_range_st": "7.5",
+        "snr_db": "35.5",
+        "syllables_per_s": "4.1",
+        "level_dbfs": "-25.5",
+        "clipped_fraction": "0",
+        "brightness_hz": "900.5",
+        "pause_fraction": "0.1",
+        "listeners": "'{}'",
+    }
+    in_order = "(SELECT * FROM dulcet_calls ORDER BY stream LIMIT 1000000000) AS calls"
+    with store.writing() as connection:
+        connection.execute(schema.models.insert(), model_row(scale))
+        connection.execute(text(insert("dulcet_calls", calls, numbers(CALLS)).replace(":", r"\:")))
+        for index in schema.scores.indexes:
+            index.drop(connection)
+        source = f"{in_order} CROSS JOIN {numbers(SCORES_A_CALL)}"
+        connection.execute(text(insert("dulcet_scores", scores, source)))
+        for index in schema.scores.indexes:
+            index.create(connection)
+        if store.file is None:
+            connection.execute(text("ANALYZE"))
+
+
+def measure(database: str) -> Targets:
+    with closing(Store(database)) as store:
+        with store.transaction() as connection:
+            is_empty = connection.scalar(select(schema.calls.c.stream).limit(1)) is None
+        if is_empty:
+            build(store)
+        with store.transaction() as connection:
+            scores = connection.scalar(select(func.sum(schema.calls.c.utterances)))
+            streams = connection.scalars(select(schema.calls.c.stream).limit(REPEATS)).all()
+    zone = {"time_zone": "America/New_York"}
+    week = zone | {"week": (date.today() - timedelta(weeks=1)).isoformat()}
+    pages = {
+        "the team's week": [("team", week)] * REPEATS,
+        "the team's week as CSV": [("team.csv", week)] * REPEATS,
+        "a call": [("call", {"stream": stream}) for stream in streams],
+        "a speaker's days and calls": [
+            ("history", zone | {"speaker": f"Agent {n}"}) for n in range(REPEATS)
+        ],
+        "the latest calls": [("history", zone)] * REPEATS,
+        "a search for a speaker": [("speakers", {"search": "ent 1"})] * REPEATS,
+    }
+    targets = Targets()
+    targets.at_least("scores, in millions", scores / 1e6, 10)
+    command = [sys.executable, "-m", "dulcet", "serve", "--port", "0", "--database", database]
+    with launch(command) as server:
+        client = httpx.Client(base_url=server.target.url.replace("ws", "http", 1), timeout=60)
+        client.headers["Authorization"] = f"Bearer {server.target.token}"
+        for name, requests in pages.items():
+            seconds, cpu = [], server.cpu_seconds()
+            for path, query in requests:
+                began = time.perf_counter()
+                client.get(f"/api/{path}", params=query).raise_for_status()
+                seconds.append(time.perf_counter() - began)
+            cpu = (server.cpu_seconds() - cpu) / REPEATS
+            targets.at_most(
+                f"seconds for {name} ({cpu:.3f} of the server's CPU)", statistics.median(seconds), 1
+            )
+    return targets
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        targets = measure(sys.argv[1] if sys.argv[1:] else f"sqlite:///{folder}/history.db")
+    targets.exit()

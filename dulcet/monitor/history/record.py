@@ -1,0 +1,181 @@
+"""Turns one call's events and alerts into rows, the same for a live call and an imported one."""
+
+from dulcet.monitor.alerts import Alert
+from dulcet.monitor.calls import Call, now_ms
+from dulcet.monitor.history.batch import CallRows
+from dulcet.monitor.history.naming import NamedBy, Row, with_name
+from dulcet.monitor.scale import Scale
+from dulcet.stream.events import Event, Score, Skipped, Summary
+
+MAX_LISTENER_CHARACTERS = 2000
+"""Each score keeps as many listeners as have names that fit in this."""
+
+LINE_SKIPS = ("too_quiet", "too_noisy", "clipped")
+# What a listener's score adds to a row, beyond the name.
+_SCORE_CHARACTERS = 10
+
+
+class _Channel:
+    def __init__(self) -> None:
+        self.utterances = 0
+        self.seconds = 0.0
+        self.talkers: dict[int, Row] = {}
+        self.skipped: dict[str, float] = {}
+        self.has_line_alert = False
+
+    @property
+    def has_line_trouble(self) -> bool:
+        is_unjudged = not self.talkers and any(reason in self.skipped for reason in LINE_SKIPS)
+        return self.has_line_alert or is_unjudged
+
+
+class CallRecord:
+    """Give it each event after the `Call` has heard it. It holds totals only, never past rows.
+
+    Args:
+        file: The name of an imported recording. Its rows are then dated by their place in it.
+    """
+
+    def __init__(self, call: Call, *, file: str = "", named_by: NamedBy = "track") -> None:
+        self._call, self._file, self._named_by = call, file, named_by
+        self._speaker = call.stream.speaker or ""
+        self._channels: dict[int, _Channel] = {}
+        self._raised: dict[tuple[int, int | None, str], Row] = {}
+        self._time_ms = call.started_ms
+
+    def new_rows(self, received_ms: int) -> CallRows:
+        return CallRows(self._speaker, received_ms)
+
+    def add_event(self, event: Event, rows: CallRows) -> None:
+        if isinstance(event, Score):
+            rows.scores.append(self._score(event))
+        elif isinstance(event, Skipped):
+            rows.skips.append(self._skip(event))
+        elif isinstance(event, Summary) and event.cues:
+            talkers = self._channel(event.channel).talkers
+            # Only the summary's pace counts the pauses between utterances.
+            pace = {"syllables_per_s": event.cues.syllables_per_s}
+            talkers[event.talker] = talkers[event.talker] | pace
+
+    def add_alert(self, alert: Alert, rows: CallRows) -> None:
+        key = (alert.channel, alert.talker, alert.kind)
+        if alert.state == "raised":
+            self._channel(alert.channel).has_line_alert |= alert.about == "line"
+            self._raised[key] = self._common(alert.channel, alert.at) | {
+                "talker": alert.talker,
+                "kind": alert.kind,
+                "about": alert.about,
+                "at": alert.at,
+                "cleared_at": None,
+            }
+            rows.alerts.append(self._raised[key])
+        # An alert that ran on from an earlier call has its row there.
+        elif raised := self._raised.pop(key, None):
+            rows.alerts.append(raised | {"cleared_at": alert.at})
+
+    def channel_rows(self) -> list[Row]:
+        """The call's own rows as they now stand."""
+        call, stream = self._call, self._call.stream
+        rows = [
+            {
+                "stream": stream.id,
+                "channel": number,
+                "speaker": self._speaker,
+                "call": stream.call or "",
+                "team": stream.team or "",
+                "protocol": stream.protocol,
+                "model": call.scale.id,
+                "file": self._file,
+                "error": call.error.code if call.error else "",
+                "started_ms": call.started_ms,
+                "time_ms": self._time_ms,
+                "seconds": channel.seconds,
+                "has_line_trouble": channel.has_line_trouble,
+                "talkers": list(channel.talkers.values()),
+                "skipped": dict(channel.skipped),
+            }
+            for number, channel in sorted((self._channels or {0: _Channel()}).items())
+        ]
+        if named := call.named:
+            return with_name(rows, (call.shown_channel(named[0]), named[1]), self._named_by)
+        return with_name(rows, None, None if call.voices else "track")
+
+    def _score(self, score: Score) -> Row:
+        channel = self._channel(score.channel)
+        channel.utterances += 1
+        channel.seconds = max(channel.seconds, score.end)
+        channel.talkers[score.talker] = _totals(channel.talkers.get(score.talker), score)
+        return {
+            **self._common(score.channel, score.end),
+            "utterance": channel.utterances,
+            "talker": score.talker,
+            "call": self._call.stream.call or "",
+            "model": self._call.scale.id,
+            "start": score.start,
+            "end": score.end,
+            "speech_seconds": score.speech_seconds,
+            "likability": score.likability,
+            "percentile": score.percentile,
+            "attractiveness": score.attractiveness,
+            "listeners": _fitting(score.listeners),
+            "traits": score.traits,
+            "syllables": score.syllables,
+            **vars(score.cues),
+        }
+
+    def _skip(self, skip: Skipped) -> Row:
+        channel = self._channel(skip.channel)
+        channel.seconds = max(channel.seconds, skip.end)
+        seconds = channel.skipped.get(skip.reason, 0) + skip.end - skip.start
+        channel.skipped[skip.reason] = round(seconds, 3)
+        stretch = {"start": skip.start, "end": skip.end, "reason": skip.reason, "hint": skip.hint}
+        return self._common(skip.channel, skip.end) | stretch
+
+    def _channel(self, channel: int) -> _Channel:
+        number = self._call.shown_channel(channel)
+        return self._channels.get(number) or self._channels.setdefault(number, _Channel())
+
+    def _common(self, channel: int, at: float) -> Row:
+        time_ms = self._call.started_ms + round(1000 * at) if self._file else now_ms()
+        self._time_ms = max(self._time_ms, time_ms)
+        return {
+            "stream": self._call.stream.id,
+            "channel": self._call.shown_channel(channel),
+            "speaker": self._speaker,
+            "time_ms": time_ms,
+        }
+
+
+def model_row(scale: Scale) -> Row:
+    return {"id": scale.id, "name": scale.name, "scale": scale.to_json()}
+
+
+def _totals(before: Row | None, score: Score) -> Row:
+    """A talker's totals after one more score."""
+    running, value, pace = score.running, score.likability, score.cues.syllables_per_s
+    before = before or {
+        "utterances": 0,
+        "scatter": 0.0,
+        "likability": value,
+        "syllables_per_s": pace,
+    }
+    squares = (value - before["likability"]) * (value - running.likability)
+    share = score.speech_seconds / running.speech_seconds
+    return {
+        "talker": score.talker,
+        "utterances": before["utterances"] + 1,
+        "speech_seconds": running.speech_seconds,
+        "likability": running.likability,
+        "stderr": running.stderr,
+        "scatter": round(before["scatter"] + score.speech_seconds * max(squares, 0), 5),
+        "syllables_per_s": round(share * pace + (1 - share) * before["syllables_per_s"], 3),
+        "traits": running.traits,
+    }
+
+
+def _fitting(listeners: dict[str, float]) -> dict[str, float]:
+    kept, room = {}, MAX_LISTENER_CHARACTERS
+    for name, value in listeners.items():
+        if (size := len(name) + _SCORE_CHARACTERS) <= room:
+            kept[name], room = value, room - size
+    return kept

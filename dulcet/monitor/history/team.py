@@ -1,0 +1,192 @@
+"""Everyone's week beside their own earlier weeks: who has changed by more than the noise."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta, tzinfo
+from statistics import NormalDist, median
+
+from sqlalchemy import ColumnElement, Connection, and_, case, func, select
+
+from dulcet.models.uncertainty import Noise
+from dulcet.monitor.history.naming import Row
+from dulcet.monitor.history.periods import SUMS, Day, Estimate, day_of, midnight_ms, observed_noise
+from dulcet.monitor.history.queries import AVERAGED_CHANNEL, stored_scales
+from dulcet.monitor.history.schema import calls
+from dulcet.monitor.scale import ENOUGH_SPEECH_SECONDS, Scale
+
+BASELINE_WEEKS = 4
+FALSE_MARK_CHANCE = 0.05
+"""The chance that noise alone marks anybody's change, however many people the table has."""
+
+_DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
+_PERSON = (calls.c.speaker, calls.c.model, AVERAGED_CHANNEL)
+
+
+@dataclass
+class _Person:
+    """One speaker under one model. `weighted` holds sums of each measure times speech time."""
+
+    teams: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    weighted: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    week: list[Day] = field(default_factory=list)
+    baseline: list[Day] = field(default_factory=list)
+
+
+_People = dict[tuple[str, str, int], _Person]
+
+
+def team_week(connection: Connection, day: date | None, zone: tzinfo, team: str | None) -> Row:
+    """The week, from Monday, that holds `day`. By default that is the last week with a call."""
+    day = day or _last_day(connection, zone)
+    monday = day - day.weekday() * _DAY
+    people = _read_week(connection, monday, zone)
+    _read_baselines(connection, people, monday, zone)
+    teams = sorted({name for person in people.values() for name in person.teams})
+    rows = []
+    for model, scale in stored_scales(connection).items():
+        scored = {key: person for key, person in people.items() if key[1] == model}
+        periods = [days for person in scored.values() for days in (person.week, person.baseline)]
+        noise = observed_noise(periods, scale.noise_model)
+        shown = {key: p for key, p in scored.items() if team is None or team in p.teams}
+        rows += _with_positions([_row(key, p, scale, noise) for key, p in shown.items()])
+    _mark_changes(rows)
+    rows.sort(key=lambda row: (row["speaker"].casefold(), row["channel"], row["model"]))
+    return {"week": monday, "teams": teams, "people": [row | {"week": monday} for row in rows]}
+
+
+def _last_day(connection: Connection, zone: tzinfo) -> date:
+    today = datetime.now(zone).date()
+    query = select(calls.c.started_ms).where(
+        calls.c.started_ms < midnight_ms(today + _DAY, zone), calls.c.speaker != ""
+    )
+    last = connection.scalar(query.order_by(calls.c.started_ms.desc()).limit(1))
+    return today if last is None else day_of(last, zone)
+
+
+def _began(first: date, end: date, zone: tzinfo) -> ColumnElement[bool]:
+    started = calls.c.started_ms
+    return and_(started >= midnight_ms(first, zone), started < midnight_ms(end, zone))
+
+
+def _read_week(connection: Connection, monday: date, zone: tzinfo) -> _People:
+    def calls_where(condition: ColumnElement[bool]) -> ColumnElement[int]:
+        return func.count(case((condition, calls.c.stream)).distinct())
+
+    counts = {
+        "calls": func.count(calls.c.stream.distinct()),
+        "unclear_calls": calls_where(calls.c.named_by.is_(None)),
+        "line_trouble_calls": calls_where(calls.c.has_line_trouble),
+        "failed_calls": calls_where(calls.c.error != ""),
+    }
+    measures = {"": calls.c.syllables_per_s} | {
+        name: calls.c.traits[name].as_float() for name in _trait_names(connection, monday, zone)
+    }
+    weighted = [func.sum(calls.c.speech_seconds * value) for value in measures.values()]
+    query = (
+        select(*_PERSON, calls.c.team, *SUMS, *counts.values(), *weighted)
+        .where(calls.c.is_listed, calls.c.speaker != "")
+        .group_by(*_PERSON, calls.c.team)
+    )
+    people: _People = defaultdict(_Person)
+    for day in (monday + offset * _DAY for offset in range(7)):
+        days: dict[tuple[str, str, int], Day] = defaultdict(Day)
+        rows = connection.execute(query.where(_began(day, day + _DAY, zone)))
+        for speaker, model, channel, team, *values in rows:
+            person = people[speaker, model, channel]
+            person.teams += [team] if team and team not in person.teams else []
+            sums, values = values[: len(SUMS)], values[len(SUMS) :]
+            if sums[0]:
+                days[speaker, model, channel].add(*sums)
+            for name, count in zip(counts, values, strict=False):
+                person.counts[name] += count
+            for name, total in zip(measures, values[len(counts) :], strict=True):
+                if total is not None:
+                    person.weighted[name] += total
+        for key, totals in days.items():
+            people[key].week.append(totals)
+    return dict(people)
+
+
+def _trait_names(connection: Connection, monday: date, zone: tzinfo) -> list[str]:
+    """The traits of each model that scored a call in the week."""
+    query = select(calls.c.traits).where(
+        _began(monday, monday + _WEEK, zone), calls.c.talker.is_not(None)
+    )
+    names: dict[str, float] = {}
+    for model in stored_scales(connection):
+        names |= connection.scalar(query.where(calls.c.model == model).limit(1)) or {}
+    # SQLite's JSON paths have no way to escape a quotation mark.
+    return [name for name in names if name and '"' not in name]
+
+
+def _read_baselines(connection: Connection, people: _People, monday: date, zone: tzinfo) -> None:
+    query = select(*_PERSON, *SUMS).where(calls.c.talker.is_not(None)).group_by(*_PERSON)
+    for day in (monday - offset * _DAY for offset in range(7 * BASELINE_WEEKS, 0, -1)):
+        rows = connection.execute(query.where(_began(day, day + _DAY, zone)))
+        for speaker, model, channel, *sums in rows:
+            if person := people.get((speaker, model, channel)):
+                person.baseline.append(Day(*sums))
+
+
+def _row(key: tuple[str, str, int], person: _Person, scale: Scale, noise: Noise) -> Row:
+    speaker, model, channel = key
+    row: Row = {
+        "speaker": speaker,
+        "team": ", ".join(person.teams),
+        "channel": channel,
+        "model": model,
+        "model_name": scale.name,
+        **person.counts,
+        "speech_seconds": 0.0,
+        "standing": None,
+        "traits": {},
+        "change": None,
+    }
+    if not person.week:
+        return row
+    week = Estimate.over(person.week, noise)
+    standing = scale.standing(**vars(week))
+    row |= vars(week) | {"standing": standing}
+    if standing is None:
+        return row
+    means = {name: total / week.speech_seconds for name, total in person.weighted.items()}
+    row |= {"syllables_per_s": means.pop("", None), "traits": means}
+    if sum(day.seconds for day in person.baseline) >= ENOUGH_SPEECH_SECONDS:
+        baseline = Estimate.over(person.baseline, noise)
+        before = scale.standing(**vars(baseline))
+        assert before is not None
+        row |= {
+            "baseline_percentile": before.percentile,
+            "change": week.likability - baseline.likability,
+            "change_stderr": math.hypot(week.stderr, baseline.stderr),
+        }
+    return row
+
+
+def _mark_changes(rows: list[Row]) -> None:
+    compared = [row for row in rows if row["change"] is not None]
+    for row in compared:
+        is_clear = abs(row["change"]) > _limit(len(compared)) * row["change_stderr"]
+        row["change_mark"] = ("up" if row["change"] > 0 else "down") if is_clear else None
+
+
+def _with_positions(rows: list[Row]) -> list[Row]:
+    """Who is clearly `above` or `below` the team's median. No finer order can be told."""
+    scored = [row for row in rows if row["standing"]]
+    if not scored:
+        return rows
+    middle = median(row["likability"] for row in scored)
+    # The standard error of a median, from its members' own.
+    middle_stderr = median(row["stderr"] for row in scored) * math.sqrt(math.pi / 2 / len(scored))
+    for row in scored:
+        distance = (row["likability"] - middle) / math.hypot(row["stderr"], middle_stderr)
+        is_clear = abs(distance) > _limit(len(scored))
+        row["position"] = ("above" if distance > 0 else "below") if is_clear else "middle"
+    return rows
+
+
+def _limit(comparisons: int) -> float:
+    """How many standard errors a difference must exceed, by Bonferroni's correction."""
+    return NormalDist().inv_cdf(1 - FALSE_MARK_CHANCE / 2 / comparisons)
