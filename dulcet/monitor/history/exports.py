@@ -1,5 +1,7 @@
 """History's rows as CSV."""
 
+import csv
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime, tzinfo
@@ -7,7 +9,7 @@ from datetime import datetime, tzinfo
 import msgspec
 
 from dulcet.monitor.history.naming import Row
-from dulcet.spreadsheet import csv_line
+from dulcet.spreadsheet import _inert, csv_line
 
 _MODEL = ("model_name", "model")
 _WHO = ("speaker", "call", "stream", "channel", *_MODEL)
@@ -50,8 +52,10 @@ def header(columns: Sequence[str]) -> str:
 
 
 def lines(columns: Sequence[str], rows: Iterable[Row], zone: tzinfo) -> str:
-    flat_rows = (_flat(row, zone) for row in rows)
-    return "".join(csv_line((_cell(r.get(name)) for name in columns), "\r\n") for r in flat_rows)
+    text = io.StringIO()
+    cells = ([_cell(flat.get(name)) for name in columns] for flat in (_flat(r, zone) for r in rows))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
+    return text.getvalue()
 
 
 def with_trait_columns(people: list[Row]) -> tuple[list[str], list[Row]]:
@@ -86,5 +90,7 @@ def _brief(talker: Row) -> Row:
 
 def _cell(value: object) -> object:
     if isinstance(value, dict | list):
-        return msgspec.json.encode(value).decode() if value else None
+        value = msgspec.json.encode(value).decode() if value else None
+    if isinstance(value, str):
+        return _inert(value)
     return round(value, 5) if isinstance(value, float) else value
