@@ -58,6 +58,10 @@ export interface PcmOptions extends StreamOptions {
 export interface FileOptions extends Options {
   /** Score only this channel. */
   channel?: number;
+  /** Its suffix identifies a headerless format, such as `.ulaw`. By default the file's own name. */
+  filename?: string;
+  /** Gets a message for damage in the file that was passed over. By default it is logged. */
+  onWarning?: (message: string) => void;
   /** For the whole request. Five minutes by default. */
   timeoutMs?: number;
   signal?: AbortSignal;

@@ -61,11 +61,12 @@ export async function openStream(options = {}) {
   };
 }
 
-export async function scoreFile(file, { signal, timeoutMs = FILE_TIMEOUT_MS, ...options } = {}) {
+export async function scoreFile(file, options = {}) {
+  const { signal, timeoutMs = FILE_TIMEOUT_MS, onWarning = console.warn } = options;
   if (!(file instanceof Blob || file instanceof ArrayBuffer || ArrayBuffer.isView(file))) {
     throw new DulcetError("bad_audio", "The file must be a Blob or bytes.");
   }
-  const address = endpoint("score", options);
+  const address = endpoint("score", options, { filename: options.filename ?? file.name });
   const headers = options.token ? { Authorization: `Bearer ${options.token}` } : {};
   const timeout = AbortSignal.timeout(timeoutMs);
   const either = signal ? AbortSignal.any([signal, timeout]) : timeout;
@@ -79,7 +80,10 @@ export async function scoreFile(file, { signal, timeoutMs = FILE_TIMEOUT_MS, ...
     throw new DulcetError("refused", CANNOT_CONNECT, { cause });
   }
   const reply = parseJson(text);
-  if (response.ok && reply?.events) return reply.events;
+  if (response.ok && reply?.events) {
+    reply.warnings?.forEach((warning) => onWarning(warning));
+    return reply.events;
+  }
   throw new DulcetError(
     reply?.code ?? "refused",
     reply?.message ?? `The server answered HTTP ${response.status}.`,

@@ -139,6 +139,9 @@ export interface ErrorEvent {
 }
 /**
  * A change in one alert, `at` seconds into its stream.
+ *
+ * `speaker` is the stream's name only if it was clear, when the alert was raised, that the name
+ * is this talker's. An alert about the line has no `talker`.
  */
 export interface AlertEvent {
   stream: string;
@@ -150,4 +153,5 @@ export interface AlertEvent {
   about: "line" | "voice";
   state: "cleared" | "raised";
   type: "alert";
+  talker?: number;
 }

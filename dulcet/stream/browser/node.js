@@ -2,6 +2,8 @@
 
 import { openAsBlob } from "node:fs";
 import { stat } from "node:fs/promises";
+import { basename } from "node:path";
+import { fileURLToPath } from "node:url";
 
 import * as client from "./dulcet.js";
 
@@ -13,7 +15,8 @@ export async function scoreFile(file, options) {
     if (!(await stat(file)).isFile()) {
       throw new client.DulcetError("bad_audio", `${file} is not a file.`);
     }
-    file = await openAsBlob(file);
+    const filename = basename(file instanceof URL ? fileURLToPath(file) : file);
+    return client.scoreFile(await openAsBlob(file), { filename, ...options });
   }
   return client.scoreFile(file, options);
 }

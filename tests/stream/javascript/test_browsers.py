@@ -59,6 +59,8 @@ def test_each_source_of_audio_and_each_ending(name, project, site, proxy, native
         unanswered = play("microphone", url=never_starts, connectTimeoutMs=3000)
         stalled = play("microphone", url=never_ends, stopTimeoutMs=200)
         tracks = play("tracks", **server)
+        uploaded = play("file", **server)
+        [served] = play("servedCopy", **server)
 
     processing = {"echoCancellation": True, "autoGainControl": False, "noiseSuppression": False}
     assert microphone["asked"] == processing
@@ -74,3 +76,7 @@ def test_each_source_of_audio_and_each_ending(name, project, site, proxy, native
         # A wrong rate or byte order would show in the pitch.
         pitch = next(event["cues"]["pitch_hz"] for event in events if event["type"] == "score")
         assert any(pitch == pytest.approx(score.cues.pitch_hz, rel=0.05) for score in expected)
+
+    likabilities = [event["likability"] for event in uploaded if event["type"] == "score"]
+    assert likabilities == [score.likability for score in expected]
+    assert served["type"] == "summary"

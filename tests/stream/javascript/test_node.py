@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from dulcet.stream.decoding import encode
+from dulcet.stream.scorer import SAMPLE_FILE
 from tests import signals
 from tests.conftest import ROOT
 from tests.stream.faulty_servers import FROM_A_NEWER_SERVER, READY, frozen, scripted, silent
@@ -85,6 +86,29 @@ def test_pcm_in_each_form_gets_the_sessions_scores_over_wss(
     for events, summaries, after_the_end in results:
         assert likabilities(events) == [score.likability for score in expected]
         assert (summaries[-1], after_the_end) == (events[-1], "disconnected")
+
+
+def test_a_file_is_scored_by_path_or_bytes_and_refusals_are_named(project, native, server):
+    (project / "call.ulaw").write_bytes(encode(signals.speech(8000), "mulaw"))
+    script = """
+        const { path, ...options } = given;
+        print([
+          await scoreFile(path, options),
+          await scoreFile(readFileSync(path), options),
+          await scoreFile("call.ulaw", options),
+          await codeOf(scoreFile(path, { ...options, token: "wrong" })),
+          await codeOf(scoreFile("package.json", options)),
+          await codeOf(scoreFile("absent.wav", options)),
+          await codeOf(scoreFile(path, { url: "not an address" })),
+        ]);
+    """
+    by_path, by_bytes, headerless, *codes = node(
+        project, script, path=str(SAMPLE_FILE), url=server.http, token=SEND_TOKEN
+    )
+    expected = [score.likability for score in signals.scores(native.score_file(SAMPLE_FILE))]
+    assert likabilities(by_path) == likabilities(by_bytes) == expected
+    assert (headerless[0]["sample_rate"], len(likabilities(headerless))) == (8000, len(expected))
+    assert codes == ["unauthorized", "bad_audio", "ENOENT", "refused"]
 
 
 def test_installed_from_its_path_it_sends_every_option_and_bears_a_newer_server(tmp_path):
