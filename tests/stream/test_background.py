@@ -1,8 +1,10 @@
 """The core of the plug-ins, in-process and against a server that comes and goes."""
 
 import asyncio
+import json
 
 import pytest
+from websockets.asyncio.server import serve
 
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import Credentials
@@ -10,7 +12,7 @@ from dulcet.stream.background import BackgroundScorer, delivery, remote
 from dulcet.stream.decoding import encode
 from tests.protocols.switchboard import switchboard
 from tests.signals import scores, speech, timeless
-from tests.stream.faulty_servers import relay, silent, until
+from tests.stream.faulty_servers import READY, relay, silent, until
 
 RATE, SECONDS = 16000, 10
 AUDIO = encode(speech(RATE)[: SECONDS * RATE], "pcm_s16le")
@@ -140,6 +142,24 @@ def test_a_lost_connection_is_made_again_and_its_unanswered_audio_counted(
     assert background.dropped_seconds == pytest.approx(SECONDS + 1 - expected[-1]["end"])
     assert events[-1].type == "summary"
     assert len({stream.call for stream in board.ended} - {None}) == 1
+
+
+def test_a_polite_close_in_mid_stream_is_a_lost_connection_too():
+    async def take_one_message(peer):
+        await peer.send(json.dumps(READY))
+        await peer.recv()
+
+    async def talk():
+        async with serve(take_one_message, "127.0.0.1", 0) as server:
+            background, events = start(f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+            background.feed(AUDIO[:RATE], RATE)
+            await until(lambda: len(events) == 3)
+            await background.aclose()
+        return background, events
+
+    background, events = asyncio.run(talk())
+    assert kinds(events)[:3] == ["ready", "disconnected", "ready"]
+    assert background.dropped_seconds == pytest.approx(0.5)
 
 
 def test_with_a_dead_server_all_audio_is_counted_and_the_backlog_is_bounded(board):

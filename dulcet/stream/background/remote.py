@@ -89,6 +89,7 @@ class Remote:
                 self._reported_failure = None
                 report(client.ready)
                 tasks = [asyncio.create_task(work(client)) for work in (send, _abort_if_stalled)]
+                event: Event = client.ready
                 try:
                     async for event in client:
                         if event.type == "score" or event.type == "skipped":
@@ -98,6 +99,9 @@ class Remote:
                 finally:
                     for task in tasks:
                         task.cancel()
+                # A proxy that restarts closes politely, with the stream unfinished.
+                if event.type != "summary" or not stream.is_exhausted:
+                    raise DulcetError("the server closed the stream early", code="disconnected")
                 judged_seconds = sent_seconds
         finally:
             # Sending this again could store an utterance twice, so it is counted instead.
