@@ -15,7 +15,8 @@ from dulcet.bench.workload import Script, Workload
 FIRST_LEVELS = {"stream": 300, "twilio": 240}
 EARLY_CALLS, EARLY_SECONDS = 125, 3
 ADMIT_ALL = (
-    "from dulcet.server.admission import Admission; Admission.admit = lambda *_: None;"
+    "from dulcet.server import service; admission = service.Admission;"
+    "service.Admission = lambda measure, _, **more: admission(measure, 100, **more);"
     "from dulcet.cli.main import main; main()"
 )
 

@@ -46,6 +46,8 @@ _CONTROL_START = b'{"type"'
 
 class PlainAdapter(Adapter):
     name = "stream"
+    # Any message may be a `flush`, whose score is awaited.
+    patience_seconds = 0.06
 
     def start(self) -> Iterable[Action]:
         return (parse_query(self.handshake.query, Open),)

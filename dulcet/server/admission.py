@@ -16,6 +16,7 @@ from dulcet.server.stream_cost import StreamCost
 # A slow model's work comes in lumps, which queue up well before the cores are full.
 SLOW_MODEL_SHARE = 0.8
 _PHONE_CALL = ("stream", Open(PHONE_RATE))
+_BUSY_CORES = 0.4
 _TRIALS = 3
 _STALE_SECONDS = 2.0
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
@@ -51,11 +52,15 @@ class Admission:
         """How many more phone calls would be admitted."""
         return max(math.floor((self._cores - self._load) / self._cost.of(*_PHONE_CALL)), 0)
 
+    @property
+    def is_busy(self) -> bool:
+        return self._load > _BUSY_CORES * min(self._cores, 1)
+
     def admit(self, stream: object, protocol: str, opening: Open) -> None:
         """Count `stream` until it is released, or raise `ProtocolError`."""
-        # A shared machine's speed drifts, which matters once the worker is half full.
+        # A shared machine's speed drifts, which matters once the worker is busy.
         is_stale = time.monotonic() - self._measured_at > _STALE_SECONDS
-        if self._is_quick and is_stale and self._load > self._cores / 2:
+        if self._is_quick and is_stale and self.is_busy:
             self._run_trial()
         cost = self._cost.of(protocol, opening)
         if cost > self._cores:

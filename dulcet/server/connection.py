@@ -34,7 +34,7 @@ from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer, StreamInfo
 from dulcet.server.pool import WorkerPool
 from dulcet.server.scoring import outcomes
-from dulcet.server.shortcut import GOODBYE_SECONDS, MESSAGES_PER_YIELD, SHORTCUT
+from dulcet.server.shortcut import GOODBYE_SECONDS, MESSAGES_PER_YIELD, SHORTCUT, WAKE
 from dulcet.stream.events import Error
 from dulcet.stream.scorer import Scorer
 from dulcet.stream.session import Session
@@ -48,6 +48,7 @@ _CLOSE_CODES = {
     "shutting_down": status.WS_1012_SERVICE_RESTART,
     "internal": status.WS_1011_INTERNAL_ERROR,
 }
+_FRAME_SECONDS = 0.02
 _CONTROL_BURST_SECONDS = 4
 # Audio pays for a few messages that belong with it, such as the other track's.
 _CONTROL_PER_AUDIO = 3
@@ -156,8 +157,8 @@ class Connection:
         except Exception as error:
             self._error = self._error or named(error)
 
-    def _hear(self, messages: list[str | bytes]) -> bool:
-        """Take what one read held. Returns whether `_read` has to act before the next.
+    def _hear(self, messages: list[str | bytes]) -> float:
+        """Take what one read held, as a `Hear`.
 
         This runs for every 20 ms of every call, so audio is only gathered and appended.
         """
@@ -174,7 +175,7 @@ class Connection:
                     elif type(action) is Unscored:
                         is_paid_for = True
                     elif not self._perform(action):
-                        return True
+                        return WAKE
                 if is_paid_for:
                     self._control_clock -= self._audio_credit
                 else:
@@ -182,9 +183,17 @@ class Connection:
             self._queue_audio()
         except Exception as error:
             self._error, self._ended = self._error or named(error), True
-            return True
-        is_full = self._stream is not None and self._stream.inbox.is_full
-        return is_full or bool(self._replies)
+            return WAKE
+        if self._replies or (self._stream is not None and self._stream.inbox.is_full):
+            return WAKE
+        if self._stream is None or not self._shared.admission.is_busy:
+            return 0
+        # A read costs far more than a frame, so a busy worker lets frames gather in the socket,
+        # unless one of them could end an utterance.
+        pause = min(
+            self._stream.inbox.leeway_seconds - _FRAME_SECONDS, self._adapter.patience_seconds
+        )
+        return pause if pause > _FRAME_SECONDS else 0
 
     def _queue_audio(self) -> None:
         if self._audio:

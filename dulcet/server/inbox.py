@@ -93,6 +93,7 @@ class Inbox:
         with self._changing:
             batch = self._batches.popleft()
             self._bytes -= len(batch.audio)
+            self._urgent_bytes -= len(batch.audio)
         return batch
 
     async def room(self) -> None:
@@ -107,6 +108,11 @@ class Inbox:
     @property
     def is_live(self) -> bool:
         return self._audio_clock - time.perf_counter() < _LIVE_LEAD_SECONDS
+
+    @property
+    def leeway_seconds(self) -> float:
+        """The least further audio with which an utterance could end."""
+        return (self._urgent_bytes - self._bytes) / self._rate
 
     @property
     def seconds(self) -> float:

@@ -18,7 +18,14 @@ from websockets.frames import Frame
 from dulcet.errors import DulcetError
 from dulcet.server.peers import Link, Peers, unlinked
 from dulcet.server.service import StreamService
-from dulcet.server.shortcut import GOODBYE_SECONDS, MESSAGES_PER_YIELD, SHORTCUT, FrameReader, Hear
+from dulcet.server.shortcut import (
+    GOODBYE_SECONDS,
+    MESSAGES_PER_YIELD,
+    SHORTCUT,
+    WAKE,
+    FrameReader,
+    Hear,
+)
 
 _BACKLOG = 2048
 _LINGER_SECONDS = 60
@@ -53,8 +60,12 @@ class _Protocol(WebSocketsSansIOProtocol):
             data = data[left:]
         if (hear := self._shortcut()) is not None:
             messages, data = reader.simple_messages(data)
-            if messages and hear(messages):
+            pause = hear(messages) if messages else 0
+            if pause == WAKE:
                 self._wake_app()
+            elif pause and not data:
+                self.transport.pause_reading()
+                self.loop.call_later(pause, self._resume)
         if data and not self.transport.is_closing():
             self._parse(reader, data)
 
@@ -84,7 +95,7 @@ class _Protocol(WebSocketsSansIOProtocol):
         if (hear := self._shortcut()) is None:
             return False
         self._passed_on += 1
-        if hear([content]) or self._passed_on % MESSAGES_PER_YIELD == 0:
+        if hear([content]) == WAKE or self._passed_on % MESSAGES_PER_YIELD == 0:
             self._wake_app()
         return True
 
@@ -98,6 +109,10 @@ class _Protocol(WebSocketsSansIOProtocol):
         self.queue.put_nowait(cast(Any, {"type": "websocket.receive"}))
         self.read_paused = True
         self.transport.pause_reading()
+
+    def _resume(self) -> None:
+        if not (self.read_paused or self.transport.is_closing()):
+            self.transport.resume_reading()
 
     def _abort_if_unread(self, seconds: float) -> None:
         if not self.disconnected and self.transport.get_write_buffer_size():

@@ -5,6 +5,7 @@ websocket libraries cannot share a port with an ASGI app. So the one kind of fra
 comes in, whole and under 64 kB, is unmasked here, and `websockets` keeps the rest of the protocol.
 """
 
+import math
 from collections.abc import Callable
 
 from websockets.frames import apply_mask  # type: ignore[attr-defined]
@@ -16,8 +17,11 @@ MESSAGES_PER_YIELD = 32
 SHORTCUT = "dulcet.shortcut"
 """A key of the scope's `state`. While it holds a `Hear`, whole messages go there, in order."""
 
-Hear = Callable[[list[str | bytes]], bool]
-"""Takes messages. True wakes the app's `receive`, with a message that has no content."""
+Hear = Callable[[list[str | bytes]], float]
+"""Takes messages, and returns the seconds for which the socket may then be left unread."""
+
+WAKE = math.inf
+"""From a `Hear`: wake the app's `receive`, with a message that has no content, and wait for it."""
 
 # The first two bytes of a frame, by RFC 6455 section 5.2.
 _WHOLE_TEXT, _WHOLE_BINARY = 0x81, 0x82
