@@ -66,12 +66,12 @@ class Inbox:
         if self._bytes >= self._due_bytes:
             self._due.set()
         if self._bytes >= self._urgent_bytes:
-            self.urgency.deadline = 0
+            self.urgency.deadline = min(self.urgency.deadline, now)
 
     def put_command(self, command: Command, now: float) -> None:
         with self._changing:
             self._open_batch(now).command = command
-        self.urgency.deadline = 0
+        self.urgency.deadline = min(self.urgency.deadline, now)
         self._due.set()
 
     async def wait(self, slack_seconds: float, leeway_seconds: float) -> None:
@@ -80,10 +80,10 @@ class Inbox:
             self._room.set()
         self._due_bytes = max(1, slack_seconds * self._rate - 1e-6)
         self._urgent_bytes = max(1, leeway_seconds * self._rate - 1e-6)
-        if any(batch.command for batch in self._batches):
-            self.urgency.deadline = 0
-            return
         self.urgency.deadline = time.perf_counter() + leeway_seconds - self.seconds
+        if commanded := [batch.arrived for batch in self._batches if batch.command]:
+            self.urgency.deadline = min(self.urgency.deadline, commanded[0])
+            return
         if self._bytes < self._due_bytes:
             self._due.clear()
             await self._due.wait()

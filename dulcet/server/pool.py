@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar
 
 # Live work that keeps waiting this long means that one more stream would hurt the others.
@@ -21,7 +21,9 @@ _OVERLOAD_SECONDS = 0.025
 _MEMORY_SECONDS = 1.0
 # A stream that is younger may yet turn out to be a fast sender, whose waits do no harm.
 _PROVEN_SECONDS = 1.0
-# Within this of their deadlines the oldest stream goes first, so overload falls on newcomers.
+# Once some work is this late, the oldest of the urgent streams goes first, so that overload falls
+# on newcomers.
+_LATE_SECONDS = 0.1
 _URGENT_SECONDS = 0.05
 _BULK_JOBS_AT_ONCE = 2
 # How long the event loop works before it reads the sockets again.
@@ -115,9 +117,9 @@ class WorkerPool:
 
     def _work_on_loop(self) -> None:
         started = time.perf_counter()
-        self._waiting.sort(key=partial(_rank, started + _URGENT_SECONDS), reverse=True)
+        self._waiting = _in_order(self._waiting)
         while self._waiting and time.perf_counter() - started < _SLICE_SECONDS:
-            job = self._waiting.pop()
+            job = self._waiting.pop(0)
             _deliver(job.done, job.work())
         if self._waiting:
             asyncio.get_running_loop().call_soon(self._work_on_loop)
@@ -130,15 +132,17 @@ class WorkerPool:
             job.done.get_loop().call_soon_threadsafe(_deliver, job.done, job.work())
 
     def _choose(self) -> _Job:
-        soon = time.perf_counter() + _URGENT_SECONDS
         with self._choosing:
-            job = min(self._waiting, key=partial(_rank, soon))
+            job = _in_order(self._waiting)[0]
             self._waiting.remove(job)
         return job
 
 
-def _rank(soon: float, job: _Job) -> tuple[float, float]:
-    return max(job.urgency.deadline, soon), job.urgency.since
+def _in_order(jobs: list[_Job]) -> list[_Job]:
+    jobs, now = sorted(jobs, key=attrgetter("urgency.deadline")), time.perf_counter()
+    if jobs[0].urgency.deadline < now - _LATE_SECONDS:
+        jobs.sort(key=lambda j: (max(j.urgency.deadline, now + _URGENT_SECONDS), j.urgency.since))
+    return jobs
 
 
 def _deliver(done: asyncio.Future[_Result], result: _Result) -> None:

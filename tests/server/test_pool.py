@@ -46,6 +46,11 @@ def test_among_late_streams_the_oldest_goes_first():
     assert served(claims) == ["running", "newcomer"]
 
 
+def test_among_streams_that_are_only_just_due_the_first_goes_first(monkeypatch):
+    monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: 10))
+    assert served({"running": Urgency(1, 10), "newer": Urgency(2, 9.97)}) == ["newer", "running"]
+
+
 def test_a_flush_moves_a_waiting_stream_to_the_front():
     inbox = Inbox(Open(8000))
     claims = {"other": Urgency(0, time.perf_counter() + HOUR), "flushed": inbox.urgency}
@@ -53,7 +58,7 @@ def test_a_flush_moves_a_waiting_stream_to_the_front():
     assert served(claims, lambda: inbox.put_command(Flush(), 0)) == ["flushed", "other"]
 
 
-def test_audio_joins_a_waiting_turn_whose_latency_counts_from_the_first_possible_end():
+def test_audio_joins_a_waiting_batch_whose_latency_counts_from_the_first_possible_end():
     async def run():
         inbox = Inbox(Open(8000))
         inbox.put_audio(bytes(1600), now=1)
@@ -62,8 +67,8 @@ def test_audio_joins_a_waiting_turn_whose_latency_counts_from_the_first_possible
             inbox.put_audio(bytes(1600), now)
         return inbox.take()
 
-    turn = asyncio.run(run())
-    assert (len(turn.audio), turn.arrived) == (6400, 3)
+    batch = asyncio.run(run())
+    assert (len(batch.audio), batch.arrived) == (6400, 3)
 
 
 def test_a_worker_is_full_only_while_proven_live_streams_keep_waiting(monkeypatch):

@@ -2,6 +2,7 @@ import asyncio
 import json
 import signal
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
@@ -14,6 +15,8 @@ from websockets.sync.client import connect
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import Credentials
 from dulcet.protocols.plain import PlainAdapter
+from dulcet.server import runner
+from dulcet.server.admission import Admission
 from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer
 from dulcet.server.runner import StreamServer, listen
@@ -112,6 +115,21 @@ def test_fragmented_and_whole_messages_keep_their_order(url, native):
     mixed = [frame if n % 7 else [frame[:9], frame[9:]] for n, frame in enumerate(frames)]
     events, _ = converse(url, *mixed, '{"type": "keepalive", "from": "Zoë"}', END)
     assert timeless(events) == timeless(run(native, AUDIO, 8000))
+
+
+def test_a_busy_worker_reads_less_often_and_loses_nothing(url, native, monkeypatch):
+    pauses, resume = [], runner._Protocol._resume
+    monkeypatch.setattr(Admission, "is_busy", True)
+    monkeypatch.setattr(runner._Protocol, "_resume", lambda self: pauses.append(resume(self)))
+    with connect(url) as socket:
+        socket.recv()
+        for start in range(0, len(AUDIO), 320):
+            socket.send(AUDIO[start : start + 320])
+            if start < 16000:
+                time.sleep(0.02)
+        socket.send(END)
+        assert timeless(rest(socket)) == timeless(run(native, AUDIO, 8000))
+    assert 0 < len(pauses) < len(AUDIO) / 320
 
 
 def test_text_that_is_not_utf8_closes_the_connection(url):
