@@ -16,23 +16,35 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dulcet.listening.design import Listener, ListeningError
-from dulcet.listening.progress import GOAL, measure_progress
+from dulcet.listening.export import edited_copies
+from dulcet.listening.plan import GOAL, make_plan
+from dulcet.listening.progress import measure_progress, read_grouping
 from dulcet.listening.trials import TrialRunner
 
 STATIC = Path(__file__).parent / "static"
 MAX_BODY_BYTES = 4096
-_STATUS = {"stale": 409, "unheard": 425, "unsaved": 503}
+_STATUS = {"stale": 409, "taken": 409, "unheard": 425, "unsaved": 503}
 
 
 @dataclass(frozen=True)
 class _Answer:
     trial: int
     answer: int
+    further: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
-class _Invitation:
+class _Name:
     name: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a calibration has learnt, where it is saved, and commands with what each one does."""
+
+    learnt: str
+    file: str
+    commands: list[tuple[str, str]]
 
 
 class Pages:
@@ -40,19 +52,21 @@ class Pages:
 
     Args:
         url: What the links begin with.
-        on_answer: Called once an answer is on disk.
-        closing_note: Gives what a listener who has finished is told, beside thanks.
+        on_change: Called once an answer or a new name is on disk.
+        outcome: Gives what the listener of a finished calibration is shown.
+        on_finish: Called when that listener has read it.
     """
 
     def __init__(
         self,
         runner: TrialRunner,
         url: str,
-        on_answer: Callable[[], None],
-        closing_note: Callable[[], str] = str,
+        on_change: Callable[[], None],
+        outcome: Callable[[], Outcome] | None = None,
+        on_finish: Callable[[], None] = lambda: None,
     ) -> None:
         self._runner, self._url = runner, url
-        self._on_answer, self._closing_note = on_answer, closing_note
+        self._on_change, self._outcome, self._on_finish = on_change, outcome, on_finish
 
     @property
     def organiser_link(self) -> str:
@@ -67,9 +81,11 @@ class Pages:
             Route("/listen/{secret}/trial", self._trial),
             Route("/listen/{secret}/audio/{trial:int}/{position:int}", self._audio),
             Route("/listen/{secret}/answer", self._answer, methods=["POST"]),
+            Route("/listen/{secret}/finish", self._finish, methods=["POST"]),
             Route("/organiser/{secret}", self._organiser_page),
             Route("/organiser/{secret}/progress", self._progress),
             Route("/organiser/{secret}/listeners", self._invite, methods=["POST"]),
+            Route("/organiser/{secret}/listeners/{place:int}", self._rename, methods=["POST"]),
             Mount("/static", StaticFiles(directory=STATIC)),
         ]
         refusals = (ListeningError, msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -86,10 +102,11 @@ class Pages:
         state = {
             "name": listener.name,
             "mode": self._runner.design.settings.mode,
+            "questions": self._runner.design.settings.questions,
             "answered": len(listener.answered),
             "total": self._runner.length(listener),
             "trial": trial and {"number": trial.number, "clips": len(trial.clips)},
-            "closing_note": "" if trial else self._closing_note(),
+            "outcome": self._outcome() if self._outcome and not trial else None,
         }
         return _json(state)
 
@@ -101,9 +118,15 @@ class Pages:
     async def _answer(self, request: Request) -> Response:
         listener = self._listener(request)
         given = msgspec.json.decode(await request.body(), type=_Answer)
-        self._runner.answer(listener, given.trial, given.answer)
-        self._on_answer()
+        self._runner.answer(listener, given.trial, given.answer, given.further)
+        self._on_change()
         return await self._trial(request)
+
+    async def _finish(self, request: Request) -> Response:
+        if not (self._runner.is_finished(self._listener(request)) and self._outcome):
+            raise ListeningError("only a calibration that is all answered can be finished")
+        self._on_finish()
+        return _json({})
 
     async def _organiser_page(self, request: Request) -> Response:
         self._require_organiser(request)
@@ -113,16 +136,36 @@ class Pages:
         self._require_organiser(request)
         design = self._runner.design
         listeners = [replace(each, trials=each.answered) for each in self._runner.listeners]
-        progress = await asyncio.to_thread(measure_progress, design, listeners)
+        grouping = await asyncio.to_thread(read_grouping, design, self._runner.folder)
+        progress = await asyncio.to_thread(measure_progress, design, listeners, grouping.groups)
         report = msgspec.to_builtins(progress, str_keys=True)
         for row, listener in zip(report["listeners"], listeners, strict=True):
             row.update(link=self.link(listener), total=self._runner.length(listener))
-        return _json(report | {"mode": design.settings.mode, "goal": GOAL})
+        report.update(
+            mode=design.settings.mode,
+            goal=GOAL,
+            plan=make_plan(design, grouping.speakers).sentences(),
+            within=grouping.column,
+            problem=grouping.problem,
+            edited=edited_copies(design, self._runner.folder),
+        )
+        return _json(report)
 
     async def _invite(self, request: Request) -> Response:
         self._require_organiser(request)
-        name = msgspec.json.decode(await request.body(), type=_Invitation).name
+        name = msgspec.json.decode(await request.body(), type=_Name).name
+        status = _STATUS["taken"] if self._runner.find(name) else 200
         listener = self._runner.invite(name)
+        return _json({"name": listener.name, "link": self.link(listener)}, status)
+
+    async def _rename(self, request: Request) -> Response:
+        self._require_organiser(request)
+        name = msgspec.json.decode(await request.body(), type=_Name).name
+        if request.path_params["place"] >= len(self._runner.listeners):
+            raise ListeningError("there is no such listener")
+        listener = self._runner.listeners[request.path_params["place"]]
+        self._runner.rename(listener, name)
+        self._on_change()
         return _json({"name": listener.name, "link": self.link(listener)})
 
     def _listener(self, request: Request) -> Listener:

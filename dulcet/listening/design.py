@@ -36,6 +36,25 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class Question:
+    """One rated quality. `name` heads its column, and `points` word the scale from 1 up."""
+
+    name: str
+    wording: str
+    points: tuple[str, ...]
+
+
+LIKABILITY = Question(
+    "likability",
+    "How likable is this voice?",
+    (
+        *("Not at all likable", "Not likable", "Not very likable", "Neutral"),
+        *("Somewhat likable", "Likable", "Very likable"),
+    ),
+)
+
+
+@dataclass(frozen=True)
 class DesignSettings:
     """The choices that are fixed once a test has begun.
 
@@ -43,6 +62,7 @@ class DesignSettings:
         blocks: The group within which voices are presented and compared, if any.
         clips: The most clips to take from one long recording.
         calibrating: The listener whose profile the test is for, if it is a calibration.
+        questions: What a rating test asks of each clip. The first is about likability.
     """
 
     mode: Mode = "rating"
@@ -50,6 +70,7 @@ class DesignSettings:
     clips: int = 5
     clip_seconds: float = 10.0
     calibrating: str = ""
+    questions: tuple[Question, ...] = (LIKABILITY,)
 
 
 @dataclass(frozen=True)
@@ -78,7 +99,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Trial:
-    """One question put to one listener.
+    """One clip to rate, or a few to choose from, for one listener.
 
     Attributes:
         number: Counted from 1 for each listener.
@@ -87,6 +108,7 @@ class Trial:
         fetched: The positions whose audio has been sent.
         heard_by: The earliest time at which all of that audio can have been played.
         answer: A point on the scale, or the position of the preferred clip, counted from 1.
+        further: The points given for the questions after the first.
     """
 
     number: int
@@ -95,6 +117,12 @@ class Trial:
     fetched: tuple[int, ...] = ()
     heard_by: float = 0.0
     answer: int | None = None
+    further: tuple[int, ...] = ()
+
+    @property
+    def answers(self) -> tuple[int, ...]:
+        """The answer to each question; none while the trial is open."""
+        return () if self.answer is None else (self.answer, *self.further)
 
     @property
     def ranked(self) -> list[int]:

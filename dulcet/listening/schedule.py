@@ -63,7 +63,8 @@ class BalancedSchedule:
         self._fresh = _apportion(design.trials, [len(block) for block in self._blocks], possible)
         repeats = max(round(_REPEAT_SHARE * sum(self._fresh)), _FEWEST_REPEATS)
         self._repeats = _apportion(repeats, self._fresh, self._fresh)
-        self.length = sum(self._fresh) + sum(self._repeats)
+        self.distinct_trials = sum(self._fresh)
+        self.length = self.distinct_trials + sum(self._repeats)
         self._panel = _Counts(trial for listener in listeners for trial in listener.trials)
         self._random = random.Random()
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import psutil
 import uvicorn
 
-from dulcet.listening.app import Pages
+from dulcet.listening.app import Outcome, Pages
 from dulcet.listening.design import ListeningError
 from dulcet.listening.trials import TrialRunner
 from dulcet.server.guard import SameSiteOnly
@@ -47,10 +47,12 @@ class Site:
 
 
 class ListeningServer(uvicorn.Server):
-    """Serves a test until a signal, or until `is_over`.
+    """Serves a test until a signal, or until a calibration's result has been read.
 
     Args:
         export: Writes the output files from the answers, which are already safe in the store.
+        outcome: Gives what a calibration has learnt, once all of it is answered.
+        idle_seconds: How long the outcome stays up after the last request for it.
     """
 
     def __init__(
@@ -59,10 +61,12 @@ class ListeningServer(uvicorn.Server):
         site: Site,
         export: Callable[[], None],
         *,
-        closing_note: Callable[[], str] = str,
-        is_over: Callable[[], bool] = bool,
+        outcome: Callable[[], Outcome] | None = None,
+        idle_seconds: float = 0.0,
     ) -> None:
-        self.pages = Pages(runner, site.url, self._answered, closing_note)
+        self.pages = Pages(
+            runner, site.url, self._changed, outcome and self._show_outcome, self._finish
+        )
         app = SameSiteOnly(self.pages.app(), site.names, site.public_url)
         # An access log would hold the secrets of the links.
         config = uvicorn.Config(
@@ -74,7 +78,9 @@ class ListeningServer(uvicorn.Server):
             timeout_graceful_shutdown=3,
         )
         super().__init__(config)
-        self._site, self._export, self._is_over = site, export, is_over
+        self._site, self._export, self._outcome = site, export, outcome
+        self._idle_seconds = idle_seconds
+        self._idle_timer: asyncio.TimerHandle | None = None
         self._next_export = 0.0
         self._export_due: asyncio.TimerHandle | None = None
 
@@ -87,19 +93,29 @@ class ListeningServer(uvicorn.Server):
         # uvicorn's own would raise the signal again, before the last export.
         self.should_exit = True
 
-    def _answered(self) -> None:
+    def _show_outcome(self) -> Outcome:
+        assert self._outcome is not None
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._idle_timer = asyncio.get_running_loop().call_later(self._idle_seconds, self._finish)
+        self._export_now()  # the page says that the profile is saved
+        return self._outcome()
+
+    def _finish(self) -> None:
+        self.should_exit = True
+
+    def _changed(self) -> None:
         if self._export_due is None:
             if (wait := self._next_export - time.monotonic()) > 0:
                 self._export_due = asyncio.get_running_loop().call_later(wait, self._export_now)
             else:
                 self._export_now()
-        self.should_exit |= self._is_over()
 
     def _export_now(self) -> None:
         self._export_due, start = None, time.monotonic()
         try:
             self._export()
-        except OSError as error:  # a spreadsheet may hold the file open
+        except (OSError, ListeningError) as error:  # a spreadsheet may hold the file open
             warnings.warn(f"the answers are saved, but not yet exported: {error}", stacklevel=1)
         self._next_export = start + _REST * (time.monotonic() - start)
 

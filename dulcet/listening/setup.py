@@ -31,6 +31,8 @@ def prepare(store: Store, voices: Voices, choices: Mapping[str, Any], trials: in
         _check_same(store, design, choices, recordings)
     else:
         settings = DesignSettings(**choices)
+        if settings.mode != "rating" and settings.questions != DesignSettings().questions:
+            raise ListeningError("--question is for ratings, not for pairs or triplets")
         if settings.blocks and settings.blocks not in voices.groups:
             raise ListeningError(
                 f"{voices.path}: no group {quote(settings.blocks)} to make blocks of; "
@@ -64,6 +66,10 @@ def _check_same(
         )
     for name, value in choices.items():
         if (stored := getattr(design.settings, name)) != value:
+            if name == "questions":
+                stored, value = (
+                    [f"{q.name}={q.wording}" for q in each] for each in (stored, value)
+                )
             raise ListeningError(
                 f"{store.folder}: holds a test with {name.replace('_', ' ')} {stored!r}, "
                 f"not {value!r}: give another folder for a new test"

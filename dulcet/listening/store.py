@@ -20,6 +20,11 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
+# A test saved without these lacks nothing, so they need no new format version.
+_OPTIONAL_TABLES = """
+    CREATE TABLE IF NOT EXISTS former_names (name TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS exports (only INTEGER PRIMARY KEY, digests TEXT NOT NULL);
+"""
 
 
 class Store:
@@ -60,6 +65,23 @@ class Store:
         self.listeners.append(listener)
         return listener
 
+    def rename_listener(self, listener: Listener, name: str) -> None:
+        self._write("REPLACE INTO former_names VALUES (?)", listener.name)
+        self._write("UPDATE listeners SET name = ? WHERE place = ?", name, listener.place)
+        listener.name = name
+
+    def former_names(self) -> list[str]:
+        """What listeners were called before they were renamed."""
+        return [name for (name,) in self._database.execute("SELECT name FROM former_names")]
+
+    def export_digests(self) -> list[str]:
+        """The digests by which the exported table is known to be unedited."""
+        row = self._database.execute("SELECT digests FROM exports").fetchone()
+        return row[0].split() if row else []
+
+    def save_export_digests(self, *digests: str) -> None:
+        self._write("REPLACE INTO exports VALUES (1, ?)", " ".join(digests))
+
     def save_trial(self, listener: Listener, trial: Trial) -> None:
         """Add a listener's next trial, or replace their last."""
         text = msgspec.json.encode(trial).decode()
@@ -88,6 +110,7 @@ class Store:
             raise ListeningError(
                 f"{self.folder}: has format version {version}; this Dulcet reads {FORMAT_VERSION}"
             )
+        self._database.executescript(_OPTIONAL_TABLES)
 
     def _read(self) -> tuple[Design | None, list[Listener]]:
         query = self._database.execute

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dulcet.listening.design import (
@@ -46,13 +46,29 @@ class TrialRunner:
         self.folder, self.listeners = store.folder, store.listeners
         self._store, self._schedule, self._clock = store, schedule, clock
 
-    def invite(self, name: str) -> Listener:
-        """The listener of this name, who is added if new. Anna and anna are one person."""
+    def find(self, name: str) -> Listener | None:
+        """The listener of this name, if any. Anna and anna are one person."""
         known = {listener.name: listener for listener in self.listeners}
-        name = people([*known, tidy_name(name)])[-1]
-        if name not in known and len(known) >= MAX_LISTENERS:
+        return known.get(people([*known, tidy_name(name)])[-1])
+
+    def invite(self, name: str) -> Listener:
+        """The listener of this name, who is added if new."""
+        if listener := self.find(name):
+            return listener
+        if len(self.listeners) >= MAX_LISTENERS:
             raise ListeningError(f"a test can have at most {MAX_LISTENERS} listeners")
-        return known.get(name) or self._store.add_listener(name, new_secret())
+        return self._store.add_listener(tidy_name(name), new_secret())
+
+    def rename(self, listener: Listener, name: str) -> None:
+        """Change a listener's name. Their link and answers stay theirs."""
+        if (other := self.find(name)) and other is not listener:
+            raise ListeningError(f"there is already a listener called {other.name}", code="taken")
+        self._store.rename_listener(listener, tidy_name(name))
+
+    def was_renamed(self, name: str) -> bool:
+        """Whether a listener once had this name."""
+        former = self._store.former_names()
+        return people([*former, tidy_name(name)])[-1] in former
 
     def length(self, listener: Listener) -> int:
         """How many answers this listener will have given at the end."""
@@ -84,17 +100,22 @@ class TrialRunner:
             self._store.save_trial(listener, replace(trial, fetched=fetched, heard_by=heard_by))
         return content
 
-    def answer(self, listener: Listener, number: int, answer: int) -> None:
-        """Save an answer. Sending the same one again is safe, and changes nothing."""
-        if 1 <= number <= len(listener.trials) and listener.trials[number - 1].answer == answer:
+    def answer(
+        self, listener: Listener, number: int, answer: int, further: Sequence[int] = ()
+    ) -> None:
+        """Save a trial's answers. Sending the same ones again is safe, and changes nothing."""
+        answers, settings = (answer, *further), self.design.settings
+        if 1 <= number <= len(listener.trials) and listener.trials[number - 1].answers == answers:
             return
         trial = self._open(listener, number)
-        highest = SCALE_POINTS if self.design.settings.mode == "rating" else len(trial.clips)
-        if not 1 <= answer <= highest:
+        highest = SCALE_POINTS if settings.mode == "rating" else len(trial.clips)
+        if not all(1 <= each <= highest for each in answers):
             raise ListeningError(f"an answer must be from 1 to {highest}")
+        if len(answers) != len(settings.questions):
+            raise ListeningError(f"this test asks {len(settings.questions)} questions of a clip")
         if len(trial.fetched) < len(trial.clips) or self._clock() < trial.heard_by:
             raise ListeningError("listen to the end before you answer", code="unheard")
-        self._store.save_trial(listener, replace(trial, answer=answer))
+        self._store.save_trial(listener, replace(trial, answer=answer, further=tuple(further)))
 
     def _open(self, listener: Listener, number: int) -> Trial:
         trial = listener.open_trial

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from itertools import combinations
 from urllib.parse import urlsplit
 
@@ -113,12 +114,22 @@ def test_asking_goes_on_after_a_kill_and_leaves_a_table_that_gives_the_same_prof
     assert Profile.read(out).answers == 1
     with hosting(*ask, port=urlsplit(link).port) as second:
         answer(link, 2)
+        assert "From 2 answers" in httpx.get(f"{link}/trial").json()["outcome"]["learnt"]
+        httpx.post(f"{link}/finish")
         assert second.process.wait(60) == 0
     sources = ["--voices", answers / "voices.csv", "--comparisons", answers / "comparisons.csv"]
     dulcet("calibrate", *sources, "--listener", "dora", "--out", tmp_path / "again.json")
     asked, again = (Profile.read(path) for path in (out, tmp_path / "again.json"))
     assert again.answers == 2
     assert (again.direction, again.cue_weights) == (asked.direction, asked.cue_weights)
+
+    with hosting(*ask, "--start-over") as third:
+        answer(third.links[""], 1)
+        third.process.send_signal(signal.SIGINT)
+        third.process.wait(60)
+        assert "Paused after 1 of 2 pairs" in third.log and "--start-over" in third.log
+        assert "Use it with" not in third.log
+    assert (Profile.read(out).answers, Profile.read(out.with_stem("dora-old-1")).answers) == (1, 2)
 
 
 def test_score_adds_the_listener_and_refuses_another_models_profile(anna):

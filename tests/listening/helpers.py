@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dulcet.listening.design import Clip, Design, DesignSettings
+from dulcet.listening.questions import parse_questions
 from dulcet.listening.schedule import BalancedSchedule
+from dulcet.listening.store import Store
 from dulcet.listening.trials import TrialRunner
 from tests.servers import wait_for
 
 SECONDS = 2.0
+RELEASED_TEST = Path(__file__).parents[1] / "fixtures" / "v1" / "listening-test"
 
 
 class Clock:
@@ -24,13 +27,19 @@ class Clock:
         return self.now
 
 
-def make_design(voices=12, mode="rating", trials=60, blocks=""):
+def make_design(voices=12, mode="rating", trials=60, blocks="", questions=()):
     """Voices that alternate between two sexes. Every clip's file is `clip.wav`."""
     clips = tuple(
         Clip(f"v{n:02}", f"s{n}", {"sex": "fm"[n % 2]}, "clip.wav", SECONDS, f"secret{n}.wav", 0)
         for n in range(voices)
     )
-    return Design(DesignSettings(mode, blocks), trials, clips, {}, "organiser-secret")
+    return Design(
+        DesignSettings(mode, blocks, questions=parse_questions(questions)),
+        trials,
+        clips,
+        {},
+        "organiser-secret",
+    )
 
 
 def make_runner(store, clock, **design):
@@ -47,6 +56,17 @@ def copy_recordings(data, folder, count):
     for file in list({file.name.split("-")[0]: file for file in files}.values())[:count]:
         shutil.copy(file, folder)
     return folder
+
+
+def released_test(folder):
+    """A copy of the released fixture, and the arguments that resume it."""
+    results = Path(shutil.copytree(RELEASED_TEST, folder / "results"))
+    # A test knows its recordings by name and size, and needs only its clips to resume.
+    (folder / "recordings").mkdir()
+    with Store(results) as store:
+        for name, size in store.design.recordings.items():
+            (folder / "recordings" / name).write_bytes(bytes(size))
+    return results, ["rate", folder / "recordings", "--out", results]
 
 
 @dataclass

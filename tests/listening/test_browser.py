@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from urllib.parse import urlsplit
 
 from click.testing import CliRunner
@@ -91,6 +92,10 @@ def test_a_panel_rates_and_its_model_is_trained_calibrated_served_and_scores(
             await_question(page, number)
             page.get_by_role("button", name="2 Voice B").click()
         page.get_by_text("From 2 answers").wait_for()
+        page.reload()
+        page.get_by_text("From 2 answers").wait_for()
+        expect(page.get_by_label("Order a folder").first).to_have_value(re.compile("dora.json"))
+        page.get_by_role("button", name="Finish").click()
         assert asking.process.wait(60) == 0
     assert not faults
 

@@ -172,7 +172,7 @@ def test_the_table_names_the_chosen_voice_and_keeps_a_name_from_running(served, 
     listener, design = served.runner.invite("=1+1"), served.runner.design
     served.link = f"{URL}/listen/{listener.secret}"
     served.answer(served.hear(), 2)
-    write_judgements(design, served.runner.listeners, tmp_path)
+    write_judgements(served.store)
     assert "\n'=1+1," in judgements_file(design, tmp_path).read_text()
     table = read_comparisons(judgements_file(design, tmp_path))
     assert table.listeners == ("=1+1",)

@@ -1,8 +1,11 @@
 """`dulcet calibrate`: one listener's profile, from a table or by asking."""
 
 import math
+import shlex
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +13,7 @@ import click
 
 from dulcet.cli import options
 from dulcet.cli.hosting import hosting_options
+from dulcet.cli.terminal import printable
 from dulcet.errors import ProfileError
 
 if TYPE_CHECKING:
@@ -21,6 +25,8 @@ if TYPE_CHECKING:
 
 _PATH = click.Path(path_type=Path)
 _DEFAULT_PAIRS = 40
+# How long the result's page stays up unread. A script has nobody to press Ctrl-C.
+_IDLE_SECONDS, _IDLE_SECONDS_IN_A_SCRIPT = 1800, 45
 
 
 @click.command("calibrate")
@@ -32,6 +38,7 @@ _DEFAULT_PAIRS = 40
 @click.option("--force", is_flag=True, help="Replace whatever is at PROFILE.")
 @click.option("--pairs", type=click.IntRange(1, 500), help="How many to ask.  [default: 40]")
 @click.option("--answers", type=_PATH, help="Folder for what is asked.  [default: beside PROFILE]")
+@click.option("--start-over", is_flag=True, help="Put earlier answers aside, and ask afresh.")
 @hosting_options
 def command(
     model: str,
@@ -42,17 +49,17 @@ def command(
     force: bool,
     pairs: int | None,
     answers: Path | None,
+    start_over: bool,
     host: str,
     port: int,
     url: str,
 ) -> None:
     """Learn one listener's taste, for --listener on score, listen, serve and rank."""
-    if comparisons and (pairs or answers):
-        raise click.UsageError("--pairs and --answers are for asking, not for --comparisons")
+    if comparisons and (pairs or answers or start_over):
+        raise click.UsageError("--pairs, --answers and --start-over are not for --comparisons")
     if out.is_dir() or not out.parent.is_dir():
         raise click.UsageError(f"--out takes a file in an existing folder, not {out}")
 
-    from dulcet.cli.printers import printable
     from dulcet.listening.recordings import TEST_FILE, find_voices
     from dulcet.listening.serving import Site
     from dulcet.listening.store import Store
@@ -66,17 +73,37 @@ def command(
         if not force:
             _check_destination(out, name, loaded, count)
 
-    check(math.inf if comparisons or (answers / TEST_FILE).exists() else 0)
+    check(math.inf if comparisons or start_over or (answers / TEST_FILE).exists() else 0)
     voices = find_voices(source)
     if comparisons:
         profile = calibrate_from_table(loaded, voices, comparisons, name)
         check(profile.answers)
         profile.write(out)
-    else:
-        with Store(answers) as store, Site(host, port, url) as site:
-            profile = _ask(loaded, voices, name, pairs, out, check, store, site)
+        _print_result(profile, out)
+        return
+    with Site(host, port, url) as site:
+        if start_over:
+            _put_aside(answers, name, out)
+        with Store(answers) as store:
+            _ask(loaded, model, voices, name, pairs, out, check, store, site)
+
+
+def _print_result(profile: "Profile", out: Path) -> None:
     click.echo(f"{printable(profile.name)}: {profile.description}")
     click.echo(f"Wrote {out}. Use it with --listener.", err=True)
+
+
+def _put_aside(answers: Path, name: str, out: Path) -> None:
+    from dulcet.listening.export import unused_name
+    from dulcet.listening.store import Store
+    from dulcet.listening.trials import tidy_name
+
+    if answers.exists():
+        with Store(answers) as store:  # refuses a folder that is in use, or is something else
+            if store.design and store.design.settings.calibrating != tidy_name(name).casefold():
+                raise ProfileError(f"{answers}: holds another listener's or panel's answers")
+    for path in filter(Path.exists, (answers, out)):
+        click.echo(f"Kept {path} as {path.rename(unused_name(path, 'old'))}.", err=True)
 
 
 def _check_destination(out: Path, name: str, model: "Model", answers: float) -> None:
@@ -95,6 +122,7 @@ def _check_destination(out: Path, name: str, model: "Model", answers: float) -> 
 
 def _ask(
     model: "Model",
+    model_option: str,
     voices: "Voices",
     name: str,
     pairs: int | None,
@@ -102,8 +130,9 @@ def _ask(
     check: Callable[[float], None],
     store: "Store",
     site: "Site",
-) -> "Profile":
+) -> None:
     from dulcet.listening.adaptive_schedule import CLIP_SECONDS, AdaptiveSchedule, candidates
+    from dulcet.listening.app import Outcome
     from dulcet.listening.export import write_judgements, write_voices
     from dulcet.listening.serving import ListeningServer
     from dulcet.listening.setup import prepare
@@ -124,22 +153,46 @@ def _ask(
         return schedule.calibration(listener).profile()
 
     def export() -> None:
-        write_judgements(design, [listener], store.folder)
+        write_judgements(store)
         if listener.answered:
             fit().write(out)
 
+    was_unfinished = not runner.is_finished(listener)
+
+    @cache
+    def outcome() -> Outcome:
+        _print_result(profile := fit(), out)
+        if was_unfinished:
+            click.echo("Press Finish on the page, or Ctrl-C here.", err=True)
+        return Outcome(profile.description, str(out), _commands(model_option, out))
+
     export()
-    if not runner.is_finished(listener):
-        server = ListeningServer(
-            runner,
-            site,
-            export,
-            closing_note=lambda: fit().description,
-            is_over=lambda: runner.is_finished(listener),
+    if not was_unfinished:
+        outcome()
+        click.echo("Every pair was already answered. To answer afresh, add --start-over.", err=True)
+        return
+    idle = _IDLE_SECONDS if sys.stderr.isatty() else _IDLE_SECONDS_IN_A_SCRIPT
+    server = ListeningServer(runner, site, export, outcome=outcome, idle_seconds=idle)
+    if done := len(listener.answered):
+        click.echo(f"Going on after {done} answers. To answer afresh, add --start-over.", err=True)
+    click.echo(f"Open this link to answer {schedule.length - done} pairs. Ctrl-C pauses.", err=True)
+    click.echo(server.pages.link(listener))
+    server.serve_test()
+    if runner.is_finished(listener):
+        outcome()
+    elif listener.answered:
+        click.echo(
+            f"\nPaused after {len(listener.answered)} of {schedule.length} pairs: not finished, so "
+            f"{out} is provisional.\nThe same command goes on; --start-over begins again.",
+            err=True,
         )
-        click.echo(f"Open this link to answer {schedule.length} pairs. Ctrl-C pauses.", err=True)
-        click.echo(server.pages.link(listener))
-        server.serve_test()
-    if not listener.answered:
-        raise ProfileError("no pair was answered, so there is no profile")
-    return fit()
+    else:
+        raise ProfileError("stopped before any pair was answered, so there is no profile")
+
+
+def _commands(model: str, out: Path) -> list[tuple[str, str]]:
+    chosen = shlex.join(["--model", model, "--listener", str(out)])
+    return [
+        ("See how much you would like a voice", f"dulcet score {chosen} voice.wav"),
+        ("Order a folder of voices by your taste", f"dulcet rank {chosen} recordings"),
+    ]

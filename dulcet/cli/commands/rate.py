@@ -1,7 +1,7 @@
 """`dulcet rate`: a listening test in the browser."""
 
 import shlex
-import warnings
+import tempfile
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,9 @@ from dulcet.cli.hosting import hosting_options
 
 if TYPE_CHECKING:
     from dulcet.listening.app import Pages
+    from dulcet.listening.design import Design
     from dulcet.listening.trials import TrialRunner
+    from dulcet.training.tables import Voices
 
 _DEFAULT_LISTENERS = ("listener-1", "listener-2", "listener-3")
 
@@ -32,6 +34,14 @@ _DEFAULT_LISTENERS = ("listener-1", "listener-2", "listener-3")
     type=click.Choice(["rating", "pairs", "triplets"], case_sensitive=False),
     help="A 7-point rating, the better of two, or the best of three.  [default: rating]",
 )
+@click.option(
+    "--question",
+    "questions",
+    metavar="NAME[=WORDING]",
+    multiple=True,
+    help="Ask this of each clip as well as likability, to train a trait. May be repeated.",
+)
+@click.option("--plan", is_flag=True, help="Only say how many listeners and minutes it will take.")
 @click.option(
     "--listener",
     "names",
@@ -58,6 +68,8 @@ _DEFAULT_LISTENERS = ("listener-1", "listener-2", "listener-3")
 def command(
     folder: Path,
     out: Path,
+    questions: tuple[str, ...],
+    plan: bool,
     names: tuple[str, ...],
     trials: int | None,
     host: str,
@@ -70,6 +82,7 @@ def command(
     Each subfolder is taken to be one speaker. FOLDER may hold a voices.csv, or be such a table.
     """
     from dulcet.listening.export import write_judgements, write_voices
+    from dulcet.listening.questions import parse_questions
     from dulcet.listening.recordings import FOLDER_GROUP, find_voices
     from dulcet.listening.schedule import BalancedSchedule
     from dulcet.listening.serving import ListeningServer, Site
@@ -78,14 +91,20 @@ def command(
     from dulcet.listening.trials import TrialRunner
 
     choices = {name: value for name, value in settings.items() if value is not None}
+    if questions:
+        choices["questions"] = parse_questions(questions)
     voices = find_voices(folder, folders_are_groups=settings["blocks"] == FOLDER_GROUP)
+    if plan:
+        click.echo(_planned(voices, choices, trials))
+        return
     with Store(out) as store, Site(host, port, url) as site:
         design = prepare(store, voices, choices, trials)
         runner = TrialRunner(store, BalancedSchedule(design, store.listeners))
         for name in names or (() if store.listeners else _DEFAULT_LISTENERS):
-            runner.invite(name)
+            if not runner.was_renamed(name):
+                runner.invite(name)
         write_voices(design, out)
-        export = partial(write_judgements, design, store.listeners, out)
+        export = partial(write_judgements, store)
         export()
         server = ListeningServer(runner, site, export)
         _announce(runner, server.pages)
@@ -93,22 +112,34 @@ def command(
     _sum_up(runner)
 
 
-def _announce(runner: "TrialRunner", pages: "Pages") -> None:
-    from dulcet.training.fitting.sources import MIN_SPEAKERS
+def _planned(voices: "Voices", choices: dict[str, Any], trials: int | None) -> str:
+    from dulcet.listening.setup import prepare
+    from dulcet.listening.store import Store
 
-    clips, first = runner.design.clips, runner.listeners[0]
-    speakers = len({clip.speaker for clip in clips})
-    if speakers < MIN_SPEAKERS:
-        warnings.warn(
-            f"`dulcet train` needs {MIN_SPEAKERS} speakers, and this test has {speakers} "
-            "(a subfolder counts as one, unless --blocks folder)",
-            stacklevel=1,
-        )
-    click.echo(
-        f"{len(clips)} clips of {speakers} speakers; {runner.length(first)} trials for each "
-        "listener. Give everyone their own link. Ctrl-C stops the test.",
-        err=True,
+    with tempfile.TemporaryDirectory() as scratch, Store(Path(scratch)) as store:
+        design = prepare(store, voices, choices, trials)
+    return _plan_text(design, len({clip.speaker for clip in design.clips}))
+
+
+def _plan_text(design: "Design", speakers: int) -> str:
+    from dulcet.listening.plan import make_plan
+    from dulcet.listening.schedule import BalancedSchedule
+
+    size = (
+        f"{len(design.clips)} clips of {speakers} speakers; "
+        f"{BalancedSchedule(design, []).length} trials for each listener."
     )
+    if speakers < len(design.recordings):
+        size += " Without a voices table or --blocks folder, a subfolder counts as one speaker."
+    return "\n".join([size, *make_plan(design, speakers).sentences()])
+
+
+def _announce(runner: "TrialRunner", pages: "Pages") -> None:
+    from dulcet.listening.progress import read_grouping
+
+    speakers = read_grouping(runner.design, runner.folder).speakers
+    click.echo(_plan_text(runner.design, speakers), err=True)
+    click.echo("Give everyone their own link. Ctrl-C stops the test.\n", err=True)
     links = [("Organiser", pages.organiser_link)]
     links += [(listener.name, pages.link(listener)) for listener in runner.listeners]
     width = max(len(name) for name, _ in links)
@@ -118,6 +149,7 @@ def _announce(runner: "TrialRunner", pages: "Pages") -> None:
 def _sum_up(runner: "TrialRunner") -> None:
     from dulcet.listening.export import judgements_file
     from dulcet.listening.recordings import VOICES_FILE
+    from dulcet.training.tables import TARGETS
 
     answers = sum(len(listener.answered) for listener in runner.listeners)
     click.echo(f"\n{answers} answers are in {runner.folder}. The same command resumes.", err=True)
@@ -128,4 +160,6 @@ def _sum_up(runner: "TrialRunner") -> None:
         )
         words = ["--voices", str(runner.folder / VOICES_FILE), f"--{table.stem}", str(table)]
         words += ["--within", blocks] if blocks else []
+        for question in runner.design.settings.questions:
+            words += [] if question.name in TARGETS else ["--trait", question.name]
         click.echo(f"To train: dulcet train {shlex.join(words)} --out my-model", err=True)

@@ -1,5 +1,7 @@
 // What both pages need.
 
+const TIMEOUT_MS = 8000;
+
 export const byId = (id) => document.getElementById(id);
 
 // Children that are strings stay text.
@@ -9,14 +11,44 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+// Leaves equal text alone, so that a screen reader does not say it again.
+export function put(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
 // Ask below this page's own link. A body makes it a POST.
-export function request(path, body) {
+// The status is 0 if no whole reply came in time.
+export async function request(path, body, timeout = TIMEOUT_MS) {
   const post = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
   };
-  return fetch(`${location.pathname}/${path}`, body ? post : {});
+  try {
+    const options = { ...(body ? post : {}), signal: AbortSignal.timeout(timeout) };
+    const response = await fetch(`${location.pathname}/${path}`, options);
+    const blob = await response.blob();
+    const isJson = blob.type.startsWith("application/json");
+    return { status: response.status, body: isJson ? JSON.parse(await blob.text()) : blob };
+  } catch (error) {
+    // A slow connection needs longer the next time.
+    return { status: 0, timeout: error.name === "TimeoutError" ? 1.5 * timeout : timeout };
+  }
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+// A button that copies a field's text, and says so.
+export function copyButton(field, ariaLabel) {
+  const button = element("button", { type: "button", className: "copy", ariaLabel }, "Copy");
+  button.onclick = async () => {
+    field.select();
+    // Pages served by plain HTTP to another machine have no `navigator.clipboard`.
+    const copied = await (navigator.clipboard?.writeText(field.value).then(() => true, () => false)
+      ?? document.execCommand("copy"));
+    button.textContent = copied ? "Copied" : "Selected";
+    await pause(2000);
+    button.textContent = "Copy";
+  };
+  return button;
+}

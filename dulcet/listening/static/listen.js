@@ -1,16 +1,11 @@
 // The listener's page. The server decides every trial and checks every answer again.
 
-import { byId, element, pause, request } from "./common.js";
+import { byId, copyButton, element, pause, put, request } from "./common.js";
 
 const LETTERS = ["A", "B", "C"];
-const SCALE = [
-  "Not at all likable", "Not likable", "Not very likable", "Neutral",
-  "Somewhat likable", "Likable", "Very likable",
-];
 const WORDING = {
   rating: {
-    task: "You will hear one voice at a time. Say how likable you find it, from 1 to 7.",
-    question: "How likable is this voice?",
+    task: "You will hear one voice at a time. Rate it from 1 to 7.",
     keys: "Keys: P plays, 1 to 7 answer",
   },
   pairs: {
@@ -26,8 +21,14 @@ const WORDING = {
 };
 const GAP_MS = 300;
 const RETRY_MS = 1500;
+const SLOW_MS = 700;
 const STALE = 409;
 const UNHEARD = 425;
+const AUTOPLAY_KEY = "dulcet-autoplay";
+const TROUBLE = {
+  0: "The test is not answering. Trying again…",
+  404: "The test does not know this link at the moment. Trying again… If this goes on, ask the organiser.",
+};
 
 // One element for every clip: phones let only an element that was once tapped play by itself.
 const audio = new Audio();
@@ -36,66 +37,82 @@ let clips = [];
 let playing = null;
 let gapTimer;
 let busy = false;
+// The answers so far to the open trial's questions.
+let given = [];
 
-const say = (text) => { byId("status").textContent = text; };
+const say = (text) => put("status", text);
+const warn = (text) => put("warning", text);
 const allHeard = () => clips.length > 0 && clips.every((clip) => clip.heard);
 
-// Keeps trying while the server is away. Every request is safe to repeat.
+// Keeps trying until the test itself replies. Every request is safe to repeat.
 async function persist(path, body) {
-  for (;;) {
-    try {
-      const response = await request(path, body);
-      if (response.status < 500) return { status: response.status, body: await response.blob() };
-    } catch {
-      // The network or the server is down, which the message below covers.
+  const slow = setTimeout(() => put("connection", body ? "Saving your answer…" : "Loading…"), SLOW_MS);
+  for (let timeout; ;) {
+    const reply = await request(path, body, timeout);
+    clearTimeout(slow);
+    if ([200, STALE, UNHEARD].includes(reply.status)) {
+      put("connection", "");
+      return reply;
     }
-    say("The test cannot be reached. Trying again…");
+    put("connection", TROUBLE[reply.status] ?? `The test has a fault (${reply.status}). Trying again…`);
+    timeout = reply.timeout;
     await pause(RETRY_MS);
   }
 }
 
-async function fetchState(path = "trial", body = undefined) {
-  const reply = await persist(path, body);
-  if (reply.status === STALE) return fetchState(); // another tab has moved on
-  if (reply.status === UNHEARD) return null;
-  if (reply.status !== 200) {
-    say("This link no longer works. Ask the organiser for yours.");
-    throw new Error(`refused with status ${reply.status}`);
-  }
-  return JSON.parse(await reply.body.text());
-}
+const fetchState = async () => (await persist("trial")).body;
 
 function show(id) {
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
-  byId("help").hidden = id === "done";
+  byId("help").hidden = !state.trial;
   byId(id).querySelector("h1").focus();
 }
 
 function showWelcome() {
   const left = state.total - state.answered;
   byId("task").textContent = WORDING[state.mode].task;
-  byId("left").textContent = `You have ${left} question${left === 1 ? "" : "s"} to answer.`;
+  const plural = left === 1 ? "" : "s";
+  put("left", state.questions.length > 1
+    ? `You have ${left} voice${plural} to hear, with ${state.questions.length} questions about each.`
+    : `You have ${left} question${plural} to answer.`);
   byId("start").textContent = state.answered ? "Continue" : "Start";
   show("welcome");
+}
+
+function showEnd() {
+  if (!state.outcome) return show("done");
+  put("learnt", state.outcome.learnt);
+  put("profile", state.outcome.file);
+  byId("commands").replaceChildren(...state.outcome.commands.map(([purpose, command]) => {
+    const field = element("textarea", { value: command, rows: 3, readOnly: true, ariaLabel: purpose });
+    const line = element("div", { className: "copyable" }, field, copyButton(field, `Copy: ${purpose}`));
+    return element("li", {}, purpose, line);
+  }));
+  show("outcome");
+}
+
+function showQuestion() {
+  const { questions } = state;
+  const part = questions.length > 1 ? ` · question ${given.length + 1}/${questions.length}` : "";
+  put("count", `${state.answered + 1} of ${state.total}${part}`);
+  put("question", WORDING[state.mode].question ?? questions[given.length].wording);
+  byId("answers").replaceChildren(...makeAnswers());
+  byId("back").hidden = given.length === 0;
+  refresh();
+  show("trial");
 }
 
 async function showTrial() {
   stop();
   for (const clip of clips) URL.revokeObjectURL(clip.url);
   clips = [];
+  given = [];
   say("");
-  if (!state.trial) {
-    byId("closing_note").textContent = state.closing_note;
-    return show("done");
-  }
+  if (!state.trial) return showEnd();
   Object.assign(byId("progress"), { max: state.total, value: state.answered });
-  byId("count").textContent = `${state.answered + 1} of ${state.total}`;
-  byId("question").textContent = WORDING[state.mode].question;
   clips = Array.from({ length: state.trial.clips }, (_, index) => makeClip(index));
   byId("players").replaceChildren(...clips.map((clip) => clip.button));
-  byId("answers").replaceChildren(...makeAnswers());
-  refresh();
-  show("trial");
+  showQuestion();
   const paths = clips.map((_, index) => `audio/${state.trial.number}/${index + 1}`);
   const replies = await Promise.all(paths.map((path) => persist(path)));
   if (replies.some((reply) => reply.status !== 200)) {
@@ -120,7 +137,9 @@ function makeClip(index) {
 function makeAnswers() {
   const rating = state.mode === "rating";
   byId("answers").className = rating ? "scale" : "choices";
-  const labels = rating ? SCALE : clips.map((_, index) => `Voice ${LETTERS[index]}`);
+  const labels = rating
+    ? state.questions[given.length].points
+    : clips.map((_, index) => `Voice ${LETTERS[index]}`);
   return labels.map((label, index) => {
     const onclick = () => answer(index + 1);
     const key = element("b", {}, `${index + 1}`);
@@ -173,16 +192,24 @@ audio.onended = () => {
 async function answer(value) {
   if (busy) return;
   if (!allHeard()) return say("Listen to the end before you answer.");
-  busy = true;
-  byId("answers").children[value - 1].classList.add("chosen");
-  const next = await fetchState("answer", { trial: state.trial.number, answer: value });
-  busy = false;
-  if (!next) {
-    byId("answers").children[value - 1].classList.remove("chosen");
-    return say("That was too soon. Listen again, then answer.");
+  warn("");
+  const [first, ...further] = [...given, value];
+  if (further.length + 1 < state.questions.length) {
+    given.push(value);
+    return showQuestion();
   }
-  state = next;
-  await showTrial();
+  busy = true;
+  const { classList } = byId("answers").children[value - 1];
+  classList.add("chosen");
+  const reply = await persist("answer", { trial: state.trial.number, answer: first, further });
+  if (reply.status === STALE) {
+    warn("Not saved: you already answered that one in another tab.");
+  }
+  if (reply.status !== UNHEARD) state = reply.status === STALE ? await fetchState() : reply.body;
+  busy = false;
+  classList.remove("chosen");
+  if (reply.status === UNHEARD) say("That was too soon. Listen again, then answer.");
+  else await showTrial();
 }
 
 document.addEventListener("keydown", (event) => {
@@ -196,6 +223,25 @@ byId("start").onclick = () => {
   audio.load();
   showTrial();
 };
+
+byId("back").onclick = () => {
+  if (busy) return;
+  given.pop();
+  showQuestion();
+};
+
+byId("finish").onclick = async () => {
+  await request("finish", {});
+  byId("finish").hidden = true;
+  put("finished", "Finished. You can close this page.");
+};
+
+try {
+  byId("autoplay").checked = localStorage.getItem(AUTOPLAY_KEY) !== "off";
+  byId("autoplay").onchange = ({ target }) => localStorage.setItem(AUTOPLAY_KEY, target.checked ? "on" : "off");
+} catch {
+  // The browser forbids storage, so the choice lasts until a reload.
+}
 
 state = await fetchState();
 say("");

@@ -1,42 +1,62 @@
 // The organiser's page, which follows the test as it goes.
 
-import { byId, element, pause, request } from "./common.js";
+import { byId, copyButton, element, pause, put, request } from "./common.js";
 
 const MODES = { rating: "7-point ratings", pairs: "Pairs", triplets: "Best of three" };
 const REFRESH_MS = 3000;
 const NONE = "–";
+const TAKEN = 409;
 
-const put = (id, text) => { byId(id).textContent = text; };
 const rounded = (number) => Number(number.toPrecision(2)).toLocaleString("en");
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+const interval = (reliability) => `95% interval ${reliability.interval.map((end) => end.toFixed(2)).join(" to ")}`;
+const listItems = (texts) => texts.map((text) => element("li", {}, text));
+
+// The figure and the note that say whether to stop.
+function workLeft(progress, thin) {
+  const { reliability, more_judgements: more, listeners } = progress;
+  if (progress.problem) return [NONE, "Known once voices.csv can be read."];
+  if (progress.reached) {
+    const open = progress.further.filter((each) => !each.reached).map((each) => each.name);
+    return ["Reached", open.length
+      ? `for likability. Go on for ${open.join(", ")}.`
+      : "You can stop: press Ctrl-C where the test runs, and it says how to train."];
+  }
+  if (!reliability) return [NONE, "Known once the reliability is."];
+  if (more === null) return [NONE, "No telling yet: the listeners show no clear agreement."];
+  if (progress.at_best) {
+    return [`At least ${rounded(more)}`, "more judgements, perhaps far more: the agreement so far could be chance."];
+  }
+  const unanswered = listeners.reduce((sum, each) => sum + each.total - each.answered, 0);
+  const newcomers = Math.ceil((more - unanswered) / Math.min(...listeners.map((each) => each.total)));
+  const who = newcomers > 0 ? `invite about ${count(newcomers, "more listener")}` : "those invited should be enough";
+  const why = thin ? ` ${count(thin, "voice")} still lack${thin === 1 ? "s" : ""} a second listener.` : "";
+  return [`About ${rounded(more)}`, `more judgements: ${who}.${why}`];
+}
+
 function showFigures(progress) {
-  const { coverage, judgements, reliability, more_judgements: more, goal } = progress;
+  const { coverage, judgements, within, more_judgements: more } = progress;
+  const reliability = progress.problem ? null : progress.reliability;
   const voices = coverage.reduce((sum, each) => sum + each);
-  put("covered", `${voices - coverage[0]} of ${count(voices, "voice")}`);
-  put("covered-note", `${count(judgements, "judgement")} so far.`);
-  put("goal", goal);
+  const thin = coverage[0] + (coverage[1] ?? 0);
+  put("covered", `${voices - thin} of ${count(voices, "voice")}`);
+  put("covered-note", `judged by two listeners or more. ${count(judgements, "judgement")} so far.`);
+  put("goal", `${progress.goal}`);
   put("reliability", reliability ? reliability.mean.toFixed(2) : NONE);
   put("reliability-note", reliability
-    ? `How well a fresh panel would agree with this one (95% interval ${
-      reliability.interval.map((end) => end.toFixed(2)).join(" to ")}).`
+    ? `How well a fresh panel would agree with this one${within && `, within each ${within}`} (${interval(reliability)}).`
     : "Known once five voices have each been judged by two listeners.");
-  if (more === null) {
-    put("more", NONE);
-    put("more-note", reliability
-      ? "No telling yet: the listeners show no clear agreement."
-      : "Known once the reliability is.");
-  } else if (progress.at_best) {
-    put("more", `At least ${rounded(more)}`);
-    put("more-note", "more judgements, perhaps far more: the agreement so far could be chance.");
-  } else if (more === 0) {
-    put("more", "Reached");
-    put("more-note", "More listeners would narrow the interval.");
-  } else {
-    put("more", `About ${rounded(more)}`);
-    put("more-note",
-      `more judgements, for ${count(reliability.ratings_needed[goal], "listener")} per voice.`);
-  }
+  const [figure, note] = workLeft(progress, thin);
+  put("more", figure);
+  put("more-note", note);
+  byId("further-card").hidden = !progress.further.length || Boolean(progress.problem);
+  byId("further").replaceChildren(...listItems(progress.further.map((each) => (each.reliability
+    ? `${each.name}: reliability ${each.reliability.mean.toFixed(2)} (${interval(each.reliability)}), ${
+      each.reached ? "enough" : "not enough yet"}.`
+    : `${each.name}: reliability not known yet.`))));
+  // The plan's first sentence assumes an agreement, which gives way to the measured one.
+  byId("plan").replaceChildren(...listItems(progress.plan.slice(more === null || progress.at_best ? 0 : 1)));
   byId("coverage").replaceChildren(...coverage.flatMap((value, listeners) => {
     const bar = element("progress", { max: voices, value, ariaHidden: "true" });
     const [left, right] = [count(listeners, "listener"), count(value, "voice")];
@@ -48,7 +68,11 @@ function showFigures(progress) {
 function showListeners(listeners) {
   const body = byId("listeners");
   for (const [index, listener] of listeners.entries()) {
-    const [, answered, repeats, agreement] = (body.rows[index] ?? addRow(listener)).cells;
+    if (body.rows[index]?.dataset.name !== listener.name) {
+      body.rows[index]?.remove();
+      body.insertBefore(makeRow(listener, index), body.rows[index] ?? null);
+    }
+    const [, , answered, repeats, agreement] = body.rows[index].cells;
     const bar = element("progress", { max: listener.total, value: listener.answered });
     bar.ariaHidden = "true";
     answered.replaceChildren(bar, `${listener.answered} of ${listener.total}`);
@@ -57,44 +81,72 @@ function showListeners(listeners) {
   }
 }
 
-function addRow({ name, link }) {
+function makeRow({ name, link }, place) {
   const field = element("input", { value: link, readOnly: true, ariaLabel: `Link for ${name}` });
   field.onfocus = () => field.select();
-  const cells = [element("td"), element("td"), element("td"), element("td", {}, field)];
-  const row = element("tr", {}, element("th", { scope: "row" }, name), ...cells);
-  return byId("listeners").appendChild(row);
+  const rename = element("button", { ariaLabel: `Rename ${name}` }, "Rename");
+  rename.onclick = () => askForName(name, place);
+  const tools = element("div", { className: "copyable" }, copyButton(field, `Copy the link of ${name}`), rename, field);
+  const figures = ["Answered", "Consistent repeats", "Agreement"].map((label) => {
+    const cell = element("td");
+    cell.dataset.label = label;
+    return cell;
+  });
+  const row = element("tr", {}, element("th", { scope: "row" }, name), element("td", {}, tools), ...figures);
+  row.dataset.name = name;
+  return row;
 }
 
 let shown = "";
+let timeout;
 
 async function refresh() {
-  let text;
-  try {
-    const response = await request("progress");
-    if (response.ok) text = await response.text();
-  } catch {
-    // The server is away, which the notice below covers.
-  }
-  const notice = text ? "" : "The test cannot be reached, so these figures may be out of date.";
-  if (byId("offline").textContent !== notice) put("offline", notice);
-  if (!text || text === shown) return;
-  shown = text;
-  const progress = JSON.parse(text);
+  const reply = await request("progress", undefined, timeout);
+  timeout = reply.timeout;
+  put("offline", reply.status === 200 ? "" : "The test cannot be reached, so these figures may be out of date. Trying again…");
+  if (reply.status !== 200 || JSON.stringify(reply.body) === shown) return;
+  const progress = reply.body;
+  shown = JSON.stringify(progress);
+  put("problem", progress.problem && `Reliability cannot be worked out until this is put right: ${progress.problem}`);
+  put("edited", progress.edited.length
+    ? `The table of answers had been edited when new answers came. The edits are kept in ${progress.edited.join(", ")}.`
+    : "");
   put("mode", MODES[progress.mode]);
   put("consistent", progress.mode === "rating" ? "it is within one point" : "the same voice wins");
   showFigures(progress);
   showListeners(progress.listeners);
 }
 
+const refusal = (reply) => (reply.body?.error ? `Not done: ${reply.body.error}.` : "The test cannot be reached. Try again.");
+
+function askForName(name, place) {
+  put("rename-title", `Rename ${name}`);
+  put("rename-refusal", "");
+  byId("other-name").value = name;
+  byId("rename").onsubmit = async (event) => {
+    event.preventDefault();
+    const reply = await request(`listeners/${place}`, { name: byId("other-name").value });
+    if (reply.status !== 200) return put("rename-refusal", refusal(reply));
+    byId("renaming").close();
+    put("refusal", "");
+    put("status", `${name} is now called ${reply.body.name}.`);
+    await refresh();
+  };
+  byId("renaming").showModal();
+  byId("other-name").select();
+}
+
+byId("cancel").onclick = () => byId("renaming").close();
+
 byId("invite").onsubmit = async (event) => {
   event.preventDefault();
-  try {
-    const reply = await (await request("listeners", { name: byId("new-name").value })).json();
-    put("status", reply.error ?? `The link for ${reply.name} is in the table.`);
-    if (!reply.error) event.target.reset();
-  } catch {
-    put("status", "The test cannot be reached, so no link was made.");
-  }
+  const reply = await request("listeners", { name: byId("new-name").value });
+  const added = reply.status === 200;
+  put("status", added ? `The link for ${reply.body.name} is in the table.` : "");
+  if (reply.status === TAKEN) {
+    put("refusal", `No link was made: there is already a listener called ${reply.body.name}. For another person, give another name.`);
+  } else put("refusal", added ? "" : refusal(reply));
+  if (added) event.target.reset();
   await refresh();
 };
 

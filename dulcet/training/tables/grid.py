@@ -56,12 +56,12 @@ def responses(sheet: Sheet) -> tuple[Sheet, list[str]]:
             numbers, rows = [sheet.row_numbers[i] for i in kept], [sheet.rows[i] for i in kept]
             sheet = replace(sheet, row_numbers=numbers, rows=rows)
     # An address tells that two rows are one person's, but must not end up in a model.
-    first_row: dict[str, int] = {}
+    first: dict[str, int] = {}
     listeners = []
     cells = (sheet.text(name) for name in ("listener", survey.RESPONSE_ID, "email"))
-    for row, name, response, address in zip(sheet.row_numbers, *cells, strict=True):
-        row = first_row.setdefault(address.casefold(), row) if "@" in address else row
-        listeners.append(name or response or f"row {row}")
+    for number, (name, response, address) in enumerate(zip(*cells, strict=True), 1):
+        number = first.setdefault(address.casefold(), number) if "@" in address else number
+        listeners.append(name or response or f"response {number}")
     return sheet, people(listeners)
 
 

@@ -169,6 +169,11 @@ def listing(texts: Iterable[str], limit: int = 6) -> str:
     return ", ".join(shown[:limit]) + (", …" if len(shown) > limit else "")
 
 
+def column_name(heading: str) -> str:
+    """The name by which a column is known, if no other column has it: "Rater" is `listener`."""
+    return _column_names([heading])[0]
+
+
 def _column_names(headings: list[str]) -> list[str]:
     names = [heading.casefold() for heading in headings]
     meant = [_SYNONYMS.get(re.sub(r"[ _-]", "", name), name) for name in names]

@@ -23,10 +23,17 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
     Control characters other than tabs and line feeds become spaces.
     """
     path = Path(path)
-    table = [[_inert(cell) for cell in row] for row in [header, *rows]]
-    content = _workbook(table) if path.suffix.lower() == ".xlsx" else _text(table)
+    content = table_bytes(header, rows, workbook=path.suffix.lower() == ".xlsx")
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def table_bytes(
+    header: Sequence[str], rows: Iterable[Sequence[Cell]], *, workbook: bool = False
+) -> bytes:
+    """What `write_table` writes."""
+    table = [[_inert(cell) for cell in row] for row in [header, *rows]]
+    return _workbook(table) if workbook else _text(table)
 
 
 def _inert(cell: Cell) -> Cell:
