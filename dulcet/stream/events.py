@@ -78,7 +78,10 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True)
 class Skipped:
-    """Audio that could not be judged. `hint` says what to check, where that is known."""
+    """Audio that could not be judged. `hint` says what to check, where that is known.
+
+    `talker` is given only for `too_quiet` speech in the voice of a known talker.
+    """
 
     type: Literal["skipped"] = "skipped"
     channel: int
@@ -88,6 +91,7 @@ class Skipped:
     reason: Annotated[str, msgspec.Meta(examples=list(get_args(SkipReason)))]
     hint: str | None = None
     cues: Cues | None = None
+    talker: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +135,7 @@ class Utterance:
     native: NDArray[np.float32] = field(repr=False)
     cues: Cues
     syllables: int
+    talker: int = 0
 
 
 Event = Ready | SpeechStart | Score | Skipped | Summary | Error

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -11,11 +12,14 @@ from dulcet.errors import AudioError, ModelError
 from dulcet.features.extractor import Extractor
 from dulcet.models.model import Model
 from dulcet.models.profile import Panel, Profile
+from dulcet.stream.bleed import BleedJudge, ChannelLevels
 from dulcet.stream.decoding import Decoder
 from dulcet.stream.defaults import END_SILENCE_MS
-from dulcet.stream.events import Event, Ready, Utterance
+from dulcet.stream.events import Event, Ready, Summary, Utterance
 from dulcet.stream.running import RunningScore
 from dulcet.stream.track import Track, TrackEvent
+from dulcet.stream.voice_space import VoiceSpace, bundled_space
+from dulcet.stream.voiceprints import Voiceprint
 
 MIN_END_SILENCE_MS, MAX_END_SILENCE_MS = 100, 5000
 NEEDS_SCRIPT = "needs each take's script for its features, so it cannot score audio alone"
@@ -27,7 +31,10 @@ _Reported = TypeVar("_Reported")
 
 
 class _SessionBase(Generic[_Reported]):
-    """Everything up to the features, which scoring and training therefore share."""
+    """Everything up to the features, which scoring and training therefore share.
+
+    Given a `space`, it tells talkers apart and leaves out bleed between channels.
+    """
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class _SessionBase(Generic[_Reported]):
         channels: int = 1,
         channel: int | None = None,
         end_silence_ms: int = END_SILENCE_MS,
+        space: VoiceSpace | None = None,
     ) -> None:
         if extractor.needs_script:
             raise ModelError(NEEDS_SCRIPT)
@@ -53,10 +61,14 @@ class _SessionBase(Generic[_Reported]):
                 code="bad_format",
             )
         self.sample_rate, self.encoding, self.channels = int(sample_rate), encoding, channels
-        self._tracks = [
-            Track(extractor, index, self.sample_rate, end_silence_ms / 1000)
-            for index in (range(channels) if channel is None else [channel])
-        ]
+        scored = range(channels) if channel is None else [channel]
+        self._levels = ChannelLevels(self.sample_rate, channels) if space and channels > 1 else None
+        self._tracks = []
+        for index in scored:
+            bleed = BleedJudge(self._levels, index, scored) if self._levels else None
+            self._tracks.append(
+                Track(extractor, index, self.sample_rate, end_silence_ms / 1000, space, bleed)
+            )
         self._closed = False
 
     def begin(self) -> list[_Reported]:
@@ -81,16 +93,20 @@ class _SessionBase(Generic[_Reported]):
         events: list[_Reported] = []
         step = _SLICE_SECONDS * self.sample_rate
         for start in range(0, len(samples), step):
+            piece, found = samples[start : start + step], []
+            if self._levels:
+                self._levels.add(piece)
             for track in self._tracks:
-                found = track.feed(np.array(samples[start : start + step, track.channel]))
-                events += (self._report(event, arrived) for event in found)
+                found += track.feed(np.array(piece[:, track.channel]))
+            if found:
+                events += self._report_in_order(found, arrived)
         return events
 
     def flush(self, *, arrived: float | None = None) -> list[_Reported]:
         """End the current utterance now. The stream goes on."""
         arrived = self._arrival(arrived)
         found = (event for track in self._tracks for event in track.feed(_NO_SAMPLES, flush=True))
-        return [self._report(event, arrived) for event in found]
+        return self._report_in_order(found, arrived)
 
     def skip(self, seconds: float) -> list[_Reported]:
         """Flush, then move the clock past a stretch of audio that will never come."""
@@ -124,12 +140,18 @@ class _SessionBase(Generic[_Reported]):
             raise AudioError("the session has finished: open a new one")
         return time.perf_counter() if arrived is None else arrived
 
+    def _report_in_order(
+        self, found: Iterable[tuple[int, TrackEvent]], arrived: float
+    ) -> list[_Reported]:
+        # By time and then channel, so that their order does not depend on the chunks.
+        return [self._report(event, arrived) for _, event in sorted(found, key=itemgetter(0))]
+
     def _report(self, event: TrackEvent, arrived: float) -> _Reported:
         raise NotImplementedError
 
 
 class FeatureSession(_SessionBase[TrackEvent]):
-    """A session without a model: it reports each `Utterance` with its features."""
+    """A session without a model: it reports every `Utterance`, whoever spoke it."""
 
     def _report(self, event: TrackEvent, arrived: float) -> TrackEvent:
         return event
@@ -157,9 +179,10 @@ class Session(_SessionBase[Event]):
             channels=channels,
             channel=channel,
             end_silence_ms=end_silence_ms,
+            space=bundled_space(),
         )
         self._model, self._panel = model, panel
-        self._scores = {track.channel: RunningScore(model, track.channel) for track in self._tracks}
+        self._scores: dict[int, dict[int, RunningScore]] = {t.channel: {} for t in self._tracks}
 
     def begin(self) -> list[Event]:
         """The `Ready` event, which states the model and the format as understood."""
@@ -176,12 +199,39 @@ class Session(_SessionBase[Event]):
         self._panel = Panel(self._model.card, profiles)
 
     def finish(self) -> list[Event]:
-        """Flush and close. The last events are one `Summary` per channel."""
-        return super().finish() + [each.summary(self._panel) for each in self._scores.values()]
+        """Flush and close. The last events are one `Summary` for each talker, by channel.
+
+        A channel's main talker, who has most scored speech, comes last. A channel with no score
+        has one empty summary, unless it only repeated another channel.
+        """
+        return super().finish() + [
+            each for track in self._tracks for each in self._summaries(track)
+        ]
+
+    def voiceprints(self) -> dict[tuple[int, int], Voiceprint]:
+        """By channel and talker, for `recurring_voice`. Never store, log or send them."""
+        return {
+            (track.channel, talker): track.talkers.voiceprint(talker)
+            for track in self._tracks
+            for talker in self._scores[track.channel]
+        }
+
+    def _summaries(self, track: Track) -> list[Summary]:
+        summaries = (each.summary(self._panel) for each in self._scores[track.channel].values())
+        if scored := [each for each in summaries if each.utterances]:
+            return sorted(scored, key=lambda each: (each.speech_seconds, -each.talker))
+        empty = Summary(channel=track.channel, utterances=0, speech_seconds=0.0)
+        return [] if track.is_copy else [empty]
 
     def _report(self, event: TrackEvent, arrived: float) -> Event:
-        if isinstance(event, Utterance):
-            return self._scores[event.channel].score(event, self._panel, arrived)
-        if event.type == "skipped":
-            self._scores[event.channel].interrupt()
-        return event
+        if event.type == "speech_start":
+            return event
+        scores = self._scores[event.channel]
+        for talker, score in scores.items():
+            if event.type == "skipped" or talker != event.talker:
+                score.interrupt()
+        if not isinstance(event, Utterance):
+            return event
+        if event.talker not in scores:
+            scores[event.talker] = RunningScore(self._model, event.channel, event.talker)
+        return scores[event.talker].score(event, self._panel, arrived)

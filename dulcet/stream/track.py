@@ -4,14 +4,19 @@ from collections import deque
 
 import numpy as np
 
+from dulcet.features.cues import Cues
 from dulcet.features.extractor import Extraction, Extractor, Measurement
 from dulcet.features.kernels import Float32s
 from dulcet.stream import gates
-from dulcet.stream.events import Skipped, SpeechStart, Utterance
+from dulcet.stream.bleed import BleedJudge
+from dulcet.stream.events import Skipped, SkipReason, SpeechStart, Utterance
 from dulcet.stream.faint import STRETCH_BLOCKS, FaintSpeechFinder
 from dulcet.stream.front_end import FrontEnd
 from dulcet.stream.segmenter import HISTORY_BLOCKS, MAX_BLOCKS, Change, Segmenter
+from dulcet.stream.talkers import Talkers
 from dulcet.stream.vad import BLOCK_SECONDS, SpeechDetector
+from dulcet.stream.voice_space import VoiceSpace
+from dulcet.stream.voiceprints import VoiceAnalyser
 
 TrackEvent = SpeechStart | Skipped | Utterance
 
@@ -22,12 +27,28 @@ _ADVANCE_BLOCKS = 2
 
 
 class Track:
-    """Finds one channel's utterances and feeds each to the extractor while it is spoken."""
+    """Finds one channel's utterances and feeds each to the extractor while it is spoken.
+
+    Args:
+        space: In which to tell talkers apart. Without it every utterance is talker 0's.
+        bleed: Compares the channel with the stream's others, if there are any.
+    """
 
     def __init__(
-        self, extractor: Extractor, channel: int, sample_rate: int, end_silence_seconds: float
+        self,
+        extractor: Extractor,
+        channel: int,
+        sample_rate: int,
+        end_silence_seconds: float,
+        space: VoiceSpace | None = None,
+        bleed: BleedJudge | None = None,
     ) -> None:
         self.channel = channel
+        self.talkers = Talkers()
+        # Whether the latest utterance went unreported, as a copy of another channel's.
+        self.is_copy = False
+        self._space, self._bleed = space, bleed
+        self._voice: VoiceAnalyser | None = None
         self._extractor = extractor
         self._front_end = FrontEnd(sample_rate, extractor.plan.band)
         self._detector = SpeechDetector(extractor.plan.band.sample_rate)
@@ -41,25 +62,38 @@ class Track:
         self._measurement: Measurement | None = None
         self.skipped_seconds = 0.0
 
-    def feed(self, samples: Float32s, *, flush: bool = False) -> list[TrackEvent]:
-        """Take contiguous samples. With `flush`, any open utterance then ends."""
+    def feed(self, samples: Float32s, *, flush: bool = False) -> list[tuple[int, TrackEvent]]:
+        """Take contiguous samples. With `flush`, any open utterance then ends.
+
+        Each event comes with the number of blocks that had been heard when it was decided.
+        """
         blocks, for_detector = self._front_end(samples, drain=flush)
         segmenter = self._segmenter
-        events: list[TrackEvent] = []
+        events: list[tuple[int, TrackEvent]] = []
         probabilities = self._detector(for_detector).tolist()
         powers = np.vecdot(blocks, blocks).tolist()
         for block, probability, power in zip(blocks, probabilities, powers, strict=True):
             self._waiting.append((block, self._front_end.take_clipped_share(segmenter.blocks)))
+            if self._bleed and self._bleed.hides(segmenter.blocks, probability, segmenter.is_open):
+                probability = 0.0
+                self._faint.restart()
             change = segmenter.step(probability, power)
             if change is Change.OPENED:
-                events.append(self._open())
+                found = self._report_hidden(segmenter.span.start, ends=True) + self._open()
             elif change is Change.CLOSED:
-                events.append(self._conclude())
-            elif not segmenter.is_open:
-                events += self._release_unused()
-        if flush and segmenter.close():
-            events.append(self._conclude())
+                found = self._conclude()
+            elif segmenter.is_open:
+                continue
+            else:
+                found = self._release_unused()
+                if self._bleed:
+                    found += self._report_hidden(segmenter.blocks, ends=False)
+            for event in found:
+                events.append((segmenter.blocks, event))
         if flush:
+            found = self._conclude() if segmenter.close() else []
+            found += self._report_hidden(segmenter.blocks, ends=True)
+            events += ((segmenter.blocks, event) for event in found)
             self._faint.restart()
         if segmenter.is_open:
             self._work_ahead()
@@ -79,19 +113,57 @@ class Track:
     def close(self) -> None:
         if self._extraction is not None:
             self._extraction.close()
-        self._extraction = self._measurement = None
+        self._extraction = self._measurement = self._voice = None
 
     def _seconds_until(self, blocks: int) -> float:
         blocks = min(blocks, self._segmenter.blocks_to_cut)
         return blocks * BLOCK_SECONDS - self._front_end.held_seconds
 
-    def _open(self) -> SpeechStart:
+    def _open(self) -> list[TrackEvent]:
         start = self._segmenter.span.start
         self._keep_latest(self._segmenter.blocks - start)
         self._extraction = Extraction(self._extractor, MAX_BLOCKS * self._detector.block)
         self._clipped_sum = 0.0
         self._faint.restart()
-        return SpeechStart(channel=self.channel, start=self._seconds(start))
+        self._voice = self._new_voice()
+        self.is_copy = self._copies_another()
+        return (
+            [] if self.is_copy else [SpeechStart(channel=self.channel, start=self._seconds(start))]
+        )
+
+    def _new_voice(self) -> VoiceAnalyser | None:
+        return VoiceAnalyser(self._space, self._extractor.plan.band) if self._space else None
+
+    def _copies_another(self) -> bool:
+        return self._bleed is not None and self._bleed.is_copy(self._segmenter.blocks)
+
+    def _is_bleed(self, start: int, end: int) -> bool:
+        return self._bleed is not None and self._bleed.is_bleed(start, end)
+
+    def _report_hidden(self, block: int, *, ends: bool) -> list[TrackEvent]:
+        run = self._bleed and self._bleed.take_hidden(block, ends=ends)
+        return self._announced(self._skipped(run.start, run.stop, "bleed")) if run else []
+
+    def _announced(self, event: Skipped | Utterance) -> list[TrackEvent]:
+        return [SpeechStart(channel=self.channel, start=event.start), event]
+
+    def _skipped(
+        self,
+        start: int,
+        end: int,
+        reason: SkipReason,
+        cues: Cues | None = None,
+        voice: VoiceAnalyser | None = None,
+    ) -> Skipped:
+        voice = voice if reason == "too_quiet" else None
+        return Skipped(
+            channel=self.channel,
+            start=self._seconds(start),
+            end=self._seconds(end),
+            reason=reason,
+            cues=cues,
+            talker=self.talkers.recognise(voice.measure().whole) if voice else None,
+        )
 
     def _release_unused(self) -> list[TrackEvent]:
         """Let go of the blocks that no utterance can reach back to, and report faint speech."""
@@ -102,15 +174,18 @@ class Track:
         return events
 
     def _report_faint(self, samples: Float32s, end_block: int) -> list[TrackEvent]:
+        start_block = end_block - STRETCH_BLOCKS
+        if self._copies_another():
+            return []
+        if self._is_bleed(start_block, end_block):
+            return self._announced(self._skipped(start_block, end_block, "bleed"))
         extraction = Extraction(self._extractor, len(samples))
         extraction.push(samples)
         cues = extraction.measure(clipped_fraction=0.0).cues
         extraction.close()
-        start, end = self._seconds(end_block - STRETCH_BLOCKS), self._seconds(end_block)
-        return [
-            SpeechStart(channel=self.channel, start=start),
-            Skipped(channel=self.channel, start=start, end=end, reason="too_quiet", cues=cues),
-        ]
+        if voice := self._new_voice():
+            voice.push(samples)
+        return self._announced(self._skipped(start_block, end_block, "too_quiet", cues, voice))
 
     def _keep_latest(self, count: int) -> None:
         while len(self._waiting) > count:
@@ -120,8 +195,10 @@ class Track:
         segmenter = self._segmenter
         self._hand_over(at_least=1 if segmenter.is_settled else _BATCH_BLOCKS)
         nearly_over = segmenter.is_settled and segmenter.blocks_to_end <= _ADVANCE_BLOCKS
-        if nearly_over and self._speech_seconds >= gates.MIN_SPEECH_SECONDS:
+        if nearly_over and not self.is_copy and self._speech_seconds >= gates.MIN_SPEECH_SECONDS:
             self._measure()
+            if self._voice:
+                self._voice.measure()
 
     def _hand_over(self, at_least: int) -> None:
         """Extract from the blocks that are surely speech. A pause is held back until it ends."""
@@ -129,7 +206,10 @@ class Track:
         if count >= at_least:
             assert self._extraction is not None
             blocks, clipped = zip(*(self._waiting.popleft() for _ in range(count)), strict=True)
-            self._extraction.push(np.concatenate(blocks))
+            samples = np.concatenate(blocks)
+            self._extraction.push(samples)
+            if self._voice:
+                self._voice.push(samples)
             self._clipped_sum = sum(clipped, self._clipped_sum)
             self._measurement = None
 
@@ -143,21 +223,32 @@ class Track:
             )
         return self._measurement
 
-    def _conclude(self) -> Skipped | Utterance:
-        span = self._segmenter.span
-        start, end = self._seconds(span.start), self._seconds(span.end)
-        measurement = self._measure() if self._speech_seconds >= gates.MIN_SPEECH_SECONDS else None
+    def _conclude(self) -> list[TrackEvent]:
+        events: list[TrackEvent] = []
+        if not self.is_copy:
+            events = [self._judge()]
+        elif not self._copies_another():
+            self.is_copy, events = False, self._announced(self._judge())
         self.close()
-        if measurement is None:
-            return Skipped(channel=self.channel, start=start, end=end, reason="too_short")
+        return events
+
+    def _judge(self) -> Skipped | Utterance:
+        span = self._segmenter.span
+        if self._is_bleed(span.start, span.end):
+            return self._skipped(span.start, span.end, "bleed")
+        if self._speech_seconds < gates.MIN_SPEECH_SECONDS:
+            return self._skipped(span.start, span.end, "too_short")
+        measurement, end = self._measure(), self._seconds(span.end)
         if reason := self._gate.check(measurement, span.probability_sum / span.speech_blocks, end):
-            return Skipped(
-                channel=self.channel, start=start, end=end, reason=reason, cues=measurement.cues
-            )
+            return self._skipped(span.start, span.end, reason, measurement.cues, self._voice)
         self._faint.follow(measurement.cues.level_dbfs)
+        talker = self.talkers.assign(self._voice.measure()) if self._voice else 0
+        if talker is None:
+            return self._skipped(span.start, span.end, "unattributed", measurement.cues)
         return Utterance(
             channel=self.channel,
-            start=start,
+            talker=talker,
+            start=self._seconds(span.start),
             end=end,
             speech_seconds=self._speech_seconds,
             features=measurement.features,

@@ -1,0 +1,171 @@
+"""Finds speech that reached a channel from another one, by comparing their levels alone.
+
+Bleed rises and falls with its source, more quietly and perhaps later. Being quieter is not enough:
+two people on lines of different gain may well speak at once.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dulcet.features.kernels import Float32s, Float64s
+from dulcet.stream.segmenter import MAX_BLOCKS
+from dulcet.stream.vad import BLOCK_SECONDS
+
+# Echo on a line can come back this much later.
+_LONGEST_LAG = round(0.5 / BLOCK_SECONDS)
+# Enough for an utterance, its lag, and the audio that a session takes at once.
+_KEPT_BLOCKS = MAX_BLOCKS + _LONGEST_LAG + round(4 / BLOCK_SECONDS)
+# Channels within this ratio of each other are equally loud, and the first one stands for both.
+_QUIETER = 10 ** (-4 / 20)
+_COPY_TOLERANCE = 0.1
+# While a channel has speech, its last second is compared with the others this often.
+_WATCH_BLOCKS, _WATCH_EVERY = 32, 8
+_SURE_CORRELATION, _LEAST_CORRELATION = 0.92, 0.62
+# A known leak explains a level up to twice its own, and rings on for a quarter of a second.
+_LEAK_MARGIN, _LEAK_HOLD = 2.0, 8
+_FAINTEST_SPEECH_PROBABILITY = 0.3
+_SHORTEST_RUN, _LONGEST_GAP = 10, 16
+
+
+class ChannelLevels:
+    """Each channel's RMS about its mean in each recent block, numbered as in a track."""
+
+    def __init__(self, sample_rate: int, channels: int) -> None:
+        self.channels = channels
+        self._block = BLOCK_SECONDS * sample_rate
+        self._held = np.empty((channels, 0), np.float32)
+        self._levels: list[list[float]] = [[] for _ in range(channels)]
+        self._first = self._blocks = 0
+
+    def add(self, samples: Float32s) -> None:
+        """Take the next samples, shaped (samples, channels)."""
+        if len(self._levels[0]) > 2 * _KEPT_BLOCKS:
+            self._first = self._blocks - _KEPT_BLOCKS
+            self._levels = [levels[-_KEPT_BLOCKS:] for levels in self._levels]
+        held = np.concatenate([self._held, samples.T], axis=1)
+        offset, edges = int(self._blocks * self._block), [0]
+        while (edge := int((self._blocks + 1) * self._block) - offset) <= held.shape[1]:
+            edges.append(edge)
+            self._blocks += 1
+        self._held = held[:, edges[-1] :].copy()
+        if len(edges) > 1:
+            whole, counts = held[:, : edges[-1]].astype(np.float64), np.diff(edges)
+            means = np.add.reduceat(whole, edges[:-1], axis=1) / counts
+            powers = np.add.reduceat(whole * whole, edges[:-1], axis=1) / counts
+            found = np.sqrt(np.abs(powers - means * means))
+            for levels, new in zip(self._levels, found.tolist(), strict=True):
+                levels += new
+
+    def between(self, channel: int, start: int, end: int) -> list[float]:
+        """The levels of blocks `start` up to `end`. Those that are not at hand are zero."""
+        start, end = start - self._first, end - self._first
+        levels = self._levels[channel][max(start, 0) : max(end, 0)]
+        if len(levels) < end - start:
+            levels = ([0.0] * -start + levels + [0.0] * (end - start))[: end - start]
+        return levels
+
+
+class _Leak(NamedTuple):
+    """How a source was last heard on this channel, and how loud it was itself."""
+
+    gain: float
+    lag: int
+    source_level: float
+
+
+class BleedJudge:
+    """Judges one channel against the others. `scored` are the channels that the session reports.
+
+    An utterance is judged as a whole. Once a leak is known, the blocks that it explains are also
+    hidden from the segmenter, so that a turn does not run on into the other person's reply.
+    """
+
+    def __init__(self, levels: ChannelLevels, channel: int, scored: Collection[int]) -> None:
+        self._levels, self._channel = levels, channel
+        self._others = [other for other in range(levels.channels) if other != channel]
+        self._earlier = [other for other in scored if other < channel]
+        self._leaks: dict[int, _Leak] = {}
+        self._hidden: range | None = None
+
+    def is_copy(self, end: int) -> bool:
+        """Whether, up to this block, the channel only repeats an earlier one that is reported."""
+        own, *others = (
+            np.array(self._levels.between(channel, end - MAX_BLOCKS, end))
+            for channel in (self._channel, *self._earlier)
+        )
+        return any(np.abs(own - other).sum() < _COPY_TOLERANCE * own.sum() for other in others)
+
+    def is_bleed(self, start: int, end: int) -> bool:
+        """Whether these blocks hold another channel's speech."""
+        # The shorter they are, the better two unrelated voices can agree by chance.
+        chance = min(_WATCH_BLOCKS / (end - start), 1) ** 0.75
+        needed = _LEAST_CORRELATION + (_SURE_CORRELATION - _LEAST_CORRELATION) * chance
+        return self._follows_another(start, end, needed)
+
+    def hides(self, block: int, probability: float, in_utterance: bool) -> bool:
+        """Whether the next block's speech is explained by a leak. Ask for every block, in order."""
+        if self._leaks:
+            self._leaks = {s: k for s, k in self._leaks.items() if self._allows(block, s, k)}
+        if probability < _FAINTEST_SPEECH_PROBABILITY:
+            return False
+        if block % _WATCH_EVERY == 0 and not self._is_explained(block):
+            self._follows_another(block + 1 - _WATCH_BLOCKS, block + 1, _SURE_CORRELATION)
+        if not self._is_explained(block):
+            return False
+        if not in_utterance:
+            self._hidden = range(self._hidden.start if self._hidden else block, block + 1)
+        return True
+
+    def take_hidden(self, blocks: int, *, ends: bool) -> range | None:
+        """A run of hidden blocks that is over by block `blocks`, or that `ends` there, once."""
+        run = self._hidden
+        if not run or not (ends or blocks - run.stop > _LONGEST_GAP or len(run) >= MAX_BLOCKS):
+            return None
+        self._hidden, run = None, range(run.start, min(run.stop, blocks))
+        return run if len(run) >= _SHORTEST_RUN else None
+
+    def _follows_another(self, start: int, end: int, needed: float) -> bool:
+        own = self._levels.between(self._channel, start, end)
+        for source in self._others:
+            heard = self._levels.between(source, start - _LONGEST_LAG, end)
+            loudest_gain = 1 / _QUIETER if source in self._earlier else _QUIETER
+            if sum(own) >= loudest_gain * sum(heard):
+                continue
+            by_lag = sliding_window_view(np.array(heard), len(own))[::-1]
+            correlations = _correlations(np.sqrt(own), np.sqrt(by_lag))
+            lag = int(correlations.argmax())
+            level = float(by_lag[lag].mean())
+            gain = sum(own) / len(own) / max(level, 1e-12)
+            if gain < _QUIETER and correlations[lag] >= needed:
+                self._leaks[source] = _Leak(gain, lag, level)
+                return True
+            if gain < loudest_gain and correlations[:2].max() >= (needed + 1) / 2:
+                return True
+        return False
+
+    def _is_explained(self, block: int) -> bool:
+        if not self._leaks:
+            return False
+        own = max(self._levels.between(self._channel, block - _LEAK_HOLD, block + 1))
+        return any(
+            own
+            <= min(_LEAK_MARGIN * leak.gain, 1)
+            * max(self._levels.between(source, block - leak.lag - _LEAK_HOLD - 2, block + 1))
+            for source, leak in self._leaks.items()
+        )
+
+    def _allows(self, block: int, source: int, leak: _Leak) -> bool:
+        """False if the source is loud and this channel is far quieter than the leak would be."""
+        then = block - leak.lag
+        level = min(self._levels.between(source, then - 1, min(then + 2, block + 1)))
+        (own,) = self._levels.between(self._channel, block, block + 1)
+        return level < leak.source_level / 2 or own > leak.gain * level / 5
+
+
+def _correlations(values: Float64s, rows: Float64s) -> Float64s:
+    values, rows = values - values.mean(), rows - rows.mean(axis=1, keepdims=True)
+    spreads = np.sqrt(np.vecdot(rows, rows) * np.vecdot(values, values))
+    return np.asarray(np.vecdot(rows, values) / np.maximum(spreads, 1e-20))
