@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import click
 
+from dulcet.cli.terminal import printable
 from dulcet.models.card import Card
 from dulcet.models.uncertainty import verdict
 from dulcet.spreadsheet import csv_line
@@ -15,11 +16,6 @@ _HEADER = (
     f"{'ch':>2} {'who':>3} {'start':>7} {'end':>7} {'likability':>10} {'pctl':>4} {'running':>14} "
     f"{'attract.':>8} {'pitch':>6} {'syll/s':>6} {'latency':>8}"
 )
-
-
-def printable(text: str) -> str:
-    """`text` without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 class Printer:

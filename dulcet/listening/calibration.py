@@ -30,6 +30,8 @@ class Reading(Protocol):
     @property
     def channel(self) -> int: ...
     @property
+    def talker(self) -> int: ...
+    @property
     def speech_seconds(self) -> float: ...
     @property
     def merit(self) -> Sequence[float]: ...
@@ -75,6 +77,8 @@ class Calibration:
         listener.weights(card)
         self.name, self.answers = listener.name, listener.answers
         self._likelihood = _unpack(listener, size)
+        if (to_earlier := card.predecessors.get(listener.model_sha256)) is not None:
+            self._likelihood = _carried_over(self._likelihood, np.array(to_earlier) * self._units)
 
     def add(self, winner: Voice, loser: Voice) -> None:
         """Learn from one answer. Raises `ProfileError` if either voice has no score."""
@@ -151,11 +155,25 @@ class Calibration:
         scores = [event for event in events if isinstance(event, Reading)]
         if not scores:
             raise ProfileError("a voice has no score: give its `score` events")
-        if len({score.channel for score in scores}) > 1:
-            raise ProfileError("a voice has scores from several channels: score only one of them")
+        if len({(score.channel, score.talker) for score in scores}) > 1:
+            raise ProfileError(
+                "a voice has scores from several channels or talkers: give only one's"
+            )
         vectors = [voice_vector(self._card, score.merit, score.cues) for score in scores]
         mean: Float64s = np.average(vectors, 0, [score.speech_seconds for score in scores])
         return mean
+
+
+def _carried_over(likelihood: Likelihood, to_earlier: Float64s) -> Likelihood:
+    """Answers given under an earlier model, turned to this one's axes.
+
+    The nearest rotation is used: a map that stretches would make weak evidence look strong.
+    """
+    left, _, right = np.linalg.svd(to_earlier / np.linalg.norm(to_earlier, axis=1, keepdims=True))
+    rotation = left @ right
+    recent = (likelihood.recent @ rotation).clip(-2 * _FARTHEST, 2 * _FARTHEST).round(2)
+    precision = rotation.T @ likelihood.precision @ rotation
+    return Likelihood(recent, precision, likelihood.pull @ rotation)
 
 
 def _pack(likelihood: Likelihood) -> Evidence:

@@ -1,13 +1,13 @@
 """What a model makes of each voice in a table, utterance by utterance."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from dulcet.features.cues import Cues
-from dulcet.models.card import MERIT
+from dulcet.models.card import LIKABILITY, MERIT, trait_output
 from dulcet.models.model import Model
 from dulcet.models.profile import voice_vector
 from dulcet.training.arrays import Float64s
@@ -18,10 +18,15 @@ from dulcet.training.tables import Voices
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """One voice's utterances: a `voice_vector` and the seconds of speech for each."""
+    """One voice's utterances: a `voice_vector` and the seconds of speech for each.
+
+    Attributes:
+        outputs: Each utterance's likability and traits, by name.
+    """
 
     vectors: Float64s
     seconds: Float64s
+    outputs: Mapping[str, Float64s] = field(default_factory=dict)
 
     @property
     def mean(self) -> Float64s:
@@ -33,11 +38,22 @@ def take_readings(
     model: Model, voices: Voices, only: Collection[str] | None = None
 ) -> dict[str, Readings]:
     """The readings of each voice that has scorable speech. It raises and warns as `extract`."""
-    utterances = extract(voices, model.card.plan, only=only)[CLEAN]
-    merits = model.predict(utterances.features)[MERIT]
-    cues = (Cues(*row) for row in utterances.cues)
-    vectors = np.array([voice_vector(model.card, *each) for each in zip(merits, cues, strict=True)])
+    card = model.card
+    utterances = extract(voices, card.plan, only=only)[CLEAN]
+    predicted, seconds = model.predict(utterances.features), utterances.seconds
+    pairs = zip(predicted[MERIT], utterances.cues, strict=True)
+    vectors = np.array([voice_vector(card, merit, Cues(*cues)) for merit, cues in pairs])
+    names = {LIKABILITY: LIKABILITY} | {name: trait_output(name) for name in card.traits}
+    outputs = {name: predicted[output][:, 0].astype(np.float64) for name, output in names.items()}
+    unfamiliar = utterances.unfamiliar(card.plan.band) if card.checks_familiarity else None
     rows = defaultdict(list)
     for row, voice in enumerate(utterances.row_voices):
         rows[voice].append(row)
-    return {voice: Readings(vectors[own], utterances.seconds[own]) for voice, own in rows.items()}
+    readings = {}
+    for voice, every in rows.items():
+        own = [row for row in every if unfamiliar is None or not unfamiliar[row]]
+        # What slips through from a voice that is mostly unfamiliar is no reading of a person.
+        if seconds[own].sum() > seconds[every].sum() / 2:
+            chosen = {name: values[own] for name, values in outputs.items()}
+            readings[voice] = Readings(vectors[own], seconds[own], chosen)
+    return readings

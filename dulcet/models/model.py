@@ -11,6 +11,7 @@ import onnxruntime
 from dulcet.errors import ChanceModelWarning, ModelError
 from dulcet.features.kernels import Float32s
 from dulcet.models.card import CARD_FILE, LIKABILITY, NETWORK_FILE, Card
+from dulcet.models.familiarity import fault_classifier
 from dulcet.models.profile import Profile
 from dulcet.models.uncertainty import Z_95
 
@@ -51,6 +52,8 @@ class Model:
         self.folder = find_model(model)
         self.card = Card.read(self.folder)
         self._network = _load_network(self.folder / NETWORK_FILE, self.card)
+        checks = self.card.checks_familiarity
+        self.fault_classifier = fault_classifier(self.card.plan.band) if checks else None
         self._outputs = list(self.card.outputs)
         scales = {name: trait.percentiles for name, trait in self.card.traits.items()}
         scales[LIKABILITY] = self.card.reference.percentiles

@@ -10,6 +10,8 @@ from statistics import NormalDist
 from typing import Literal
 
 Z_95 = 1.96
+# Where nobody measured it, occasions are taken to differ by this share of the SD between voices.
+USUAL_OCCASION_SHARE = 0.4
 # The model's own figure for utterance noise counts as this many observations.
 _PRIOR_UTTERANCES = 4
 _EASY_FRACTIONS = [Fraction(each) for each in ("1/2", "3/5", "2/3", "3/4", "4/5", "9/10")]

@@ -13,10 +13,6 @@ from dulcet.stream.cue_totals import CueTotals
 from dulcet.stream.events import Running, Score, Skipped, Summary, Utterance
 
 
-def noise_variance(noise: float, scatter: float, repeats: int) -> float:  # TEMPORARY
-    return Noise(noise).second_variance(scatter, repeats)
-
-
 class RunningMean:
     """A mean of one occasion's readings, weighted by speech time, with its standard error."""
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from operator import itemgetter
 from typing import Generic, Self, TypeVar
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from dulcet.errors import AudioError, ModelError
 from dulcet.features.extractor import Extractor
+from dulcet.models.familiarity import FaultClassifier
 from dulcet.models.model import Model
 from dulcet.models.profile import Panel, Profile
 from dulcet.stream.bleed import BleedJudge, ChannelLevels
@@ -46,6 +48,7 @@ class _SessionBase(Generic[_Reported]):
         channel: int | None = None,
         end_silence_ms: int = END_SILENCE_MS,
         space: VoiceSpace | None = None,
+        classifier: FaultClassifier | None = None,
     ) -> None:
         if extractor.needs_script:
             raise ModelError(NEEDS_SCRIPT)
@@ -67,7 +70,15 @@ class _SessionBase(Generic[_Reported]):
         for index in scored:
             bleed = BleedJudge(self._levels, index, scored) if self._levels else None
             self._tracks.append(
-                Track(extractor, index, self.sample_rate, end_silence_ms / 1000, space, bleed)
+                Track(
+                    extractor,
+                    index,
+                    self.sample_rate,
+                    end_silence_ms / 1000,
+                    space,
+                    bleed,
+                    classifier,
+                )
             )
         self._closed = False
 
@@ -120,6 +131,8 @@ class _SessionBase(Generic[_Reported]):
     def finish(self) -> list[_Reported]:
         """Flush and close."""
         events = self.flush()
+        hints = (event for track in self._tracks for event in track.report_no_speech(ended=True))
+        events += (self._report(event, time.perf_counter()) for event in hints)
         self.close()
         return events
 
@@ -180,8 +193,10 @@ class Session(_SessionBase[Event]):
             channel=channel,
             end_silence_ms=end_silence_ms,
             space=bundled_space(),
+            classifier=model.fault_classifier,
         )
         self._model, self._panel = model, panel
+        self._has_hinted = False
         self._scores: dict[int, dict[int, RunningScore]] = {t.channel: {} for t in self._tracks}
 
     def begin(self) -> list[Event]:
@@ -231,6 +246,9 @@ class Session(_SessionBase[Event]):
             if event.type == "skipped" or talker != event.talker:
                 score.interrupt()
         if not isinstance(event, Utterance):
+            if event.hint and self._has_hinted:
+                return replace(event, hint=None)
+            self._has_hinted |= bool(event.hint)
             return event
         if event.talker not in scores:
             scores[event.talker] = RunningScore(self._model, event.channel, event.talker)

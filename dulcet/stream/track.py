@@ -1,16 +1,19 @@
 """One channel of a stream: samples in, measured utterances out."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
 from dulcet.features.cues import Cues
 from dulcet.features.extractor import Extraction, Extractor, Measurement
 from dulcet.features.kernels import Float32s
+from dulcet.models.familiarity import FaultClassifier
 from dulcet.stream import gates
 from dulcet.stream.bleed import BleedJudge
 from dulcet.stream.events import Skipped, SkipReason, SpeechStart, Utterance
 from dulcet.stream.faint import STRETCH_BLOCKS, FaintSpeechFinder
+from dulcet.stream.format_check import LOUD_DBFS, NO_SPEECH_HINT, FormatCheck
 from dulcet.stream.front_end import FrontEnd
 from dulcet.stream.segmenter import HISTORY_BLOCKS, MAX_BLOCKS, Change, Segmenter
 from dulcet.stream.talkers import Talkers
@@ -32,6 +35,7 @@ class Track:
     Args:
         space: In which to tell talkers apart. Without it every utterance is talker 0's.
         bleed: Compares the channel with the stream's others, if there are any.
+        classifier: Tells a person from a misread format. Without it nothing is `unfamiliar`.
     """
 
     def __init__(
@@ -42,6 +46,7 @@ class Track:
         end_silence_seconds: float,
         space: VoiceSpace | None = None,
         bleed: BleedJudge | None = None,
+        classifier: FaultClassifier | None = None,
     ) -> None:
         self.channel = channel
         self.talkers = Talkers()
@@ -54,6 +59,8 @@ class Track:
         self._detector = SpeechDetector(extractor.plan.band.sample_rate)
         self._segmenter = Segmenter(end_silence_seconds)
         self._gate = gates.Gate()
+        self._format = classifier and FormatCheck(classifier)
+        self._loud_power = self._detector.block * 10 ** (LOUD_DBFS / 10)
         self._faint = FaintSpeechFinder(extractor.plan.band.sample_rate)
         # The latest blocks that no extractor has had, each with its clipped share.
         self._waiting: deque[tuple[Float32s, float]] = deque()
@@ -77,6 +84,8 @@ class Track:
             if self._bleed and self._bleed.hides(segmenter.blocks, probability, segmenter.is_open):
                 probability = 0.0
                 self._faint.restart()
+            elif self._format and power > self._loud_power and not self.is_copy:
+                self._format.loud_seconds += BLOCK_SECONDS
             change = segmenter.step(probability, power)
             if change is Change.OPENED:
                 found = self._report_hidden(segmenter.span.start, ends=True) + self._open()
@@ -85,7 +94,7 @@ class Track:
             elif segmenter.is_open:
                 continue
             else:
-                found = self._release_unused()
+                found = self._release_unused() + self.report_no_speech()
                 if self._bleed:
                     found += self._report_hidden(segmenter.blocks, ends=False)
             for event in found:
@@ -98,6 +107,13 @@ class Track:
         if segmenter.is_open:
             self._work_ahead()
         return events
+
+    def report_no_speech(self, *, ended: bool = False) -> list[TrackEvent]:
+        """The hint for a channel that is loud but never speech, if it is due."""
+        if not (self._format and self._format.lacks_speech(ended=ended)):
+            return []
+        now = self._segmenter.blocks
+        return [replace(self._skipped(now, now, "unfamiliar"), hint=NO_SPEECH_HINT)]
 
     @property
     def slack_seconds(self) -> float:
@@ -234,13 +250,21 @@ class Track:
 
     def _judge(self) -> Skipped | Utterance:
         span = self._segmenter.span
-        if self._is_bleed(span.start, span.end):
-            return self._skipped(span.start, span.end, "bleed")
-        if self._speech_seconds < gates.MIN_SPEECH_SECONDS:
-            return self._skipped(span.start, span.end, "too_short")
+        confidence, check = span.probability_sum / span.speech_blocks, self._format
+        is_bleed = self._is_bleed(span.start, span.end)
+        if is_bleed or self._speech_seconds < gates.MIN_SPEECH_SECONDS:
+            if check and confidence >= gates.MIN_CONFIDENCE:
+                check.loud_seconds -= (span.end - span.start) * BLOCK_SECONDS
+            return self._skipped(span.start, span.end, "bleed" if is_bleed else "too_short")
         measurement, end = self._measure(), self._seconds(span.end)
-        if reason := self._gate.check(measurement, span.probability_sum / span.speech_blocks, end):
+        if reason := self._gate.check(measurement, confidence, end):
+            if check and confidence >= gates.MIN_CONFIDENCE:
+                check.note_refused(measurement.native)
             return self._skipped(span.start, span.end, reason, measurement.cues, self._voice)
+        if check and (fault := check.fault(measurement.native, self._speech_seconds)):
+            return replace(
+                self._skipped(span.start, span.end, "unfamiliar"), hint=check.hint(fault)
+            )
         self._faint.follow(measurement.cues.level_dbfs)
         talker = self.talkers.assign(self._voice.measure()) if self._voice else 0
         if talker is None:

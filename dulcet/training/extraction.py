@@ -4,9 +4,9 @@ import hashlib
 import importlib.metadata
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -16,20 +16,33 @@ from numpy.typing import NDArray
 
 from dulcet.atomic import replacing
 from dulcet.errors import AudioError, TableError
+from dulcet.features import native
+from dulcet.features.band import Band
 from dulcet.features.cues import Cues
 from dulcet.features.extractor import Extractor
 from dulcet.features.sets import FeaturePlan
+from dulcet.models.familiarity import fault_classifier
 from dulcet.stream.events import Score, Utterance
-from dulcet.stream.files import read_audio
+from dulcet.stream.files import play_file, read_audio
+from dulcet.stream.format_check import FormatCheck
 from dulcet.stream.session import FeatureSession
-from dulcet.training.arrays import Float64s, Indices
-from dulcet.training.conditions import CLEAN, degrade
+from dulcet.training.arrays import Float64s, Indices, Mask
+from dulcet.training.conditions import CLEAN, CONDITIONS, degrade
 from dulcet.training.parallel import run_all
 from dulcet.training.tables import FeatureTable, Recording, Voices
 
 CUE_NAMES = tuple(field.name for field in fields(Cues))
-# Raise this whenever a cached entry's layout or a condition's sound changes.
-_CACHE_VERSION = 1
+_WIDTHS = 1, 2, len(CUE_NAMES), len(native.NAMES)
+_PACKAGE = Path(__file__).parent.parent
+# The code and the libraries that decide a cached value.
+_DECISIVE_FILES = (
+    *("features/*.*", "stream/*.py", "stream/*.npz", "stream/silero/*.npz"),
+    *("training/conditions.py", "training/degradations.py", "training/extraction.py"),
+)
+_DECISIVE_LIBRARIES = {
+    *("av", "numba", "numpy", "onnxruntime", "opensmile"),
+    *("pocketsphinx", "scipy", "soundfile", "soxr"),
+}
 # Channels that carry one voice speak at the same times for at least this share of their speech.
 _SAME_VOICE_OVERLAP = 0.5
 
@@ -48,6 +61,8 @@ class Utterances:
         recording: Each utterance's place in `recordings`.
         cues: One column for each of `CUE_NAMES`.
         seconds: Speech time, by which a stream's scores are weighted.
+        spans: The start and end in its recording.
+        native: Every `native` feature, whatever the plan.
     """
 
     names: tuple[str, ...]
@@ -56,11 +71,21 @@ class Utterances:
     features: NDArray[np.float32]
     cues: Float64s
     seconds: Float64s
+    spans: Float64s
+    native: NDArray[np.float32]
 
     @property
     def row_voices(self) -> tuple[str, ...]:
         """Each utterance's voice."""
         return tuple(self.recordings[index].voice for index in self.recording)
+
+    def unfamiliar(self, band: Band) -> Mask | None:
+        """Those that a stream of their recording would skip; None if `band` cannot be checked."""
+        if (classifier := fault_classifier(band)) is None:
+            return None
+        checks = [FormatCheck(classifier) for _ in self.recordings]
+        rows = zip(self.recording, self.native, self.seconds, strict=True)
+        return np.array([checks[i].fault(own, seconds) is not None for i, own, seconds in rows])
 
     def table(self, voices: Voices) -> FeatureTable:
         """The features as if they had been read from a table."""
@@ -93,12 +118,22 @@ def extract(
     wanted = set(voices.ids if only is None else only)
     recordings = tuple(each for each in voices.recordings if each.voice in wanted)
     work = partial(_cached_rows, Extractor(plan), _plan_key(plan), conditions)
-    rows = run_all("Extracting features", [partial(work, each.file) for each in recordings])
+    rows = run_all("Extracting features", [partial(work, each) for each in recordings])
     report_unscorable(voices, recordings, [len(each[0]) > 0 for each in rows])
     return {
         condition: _gather(plan, recordings, [each[index] for each in rows])
         for index, condition in enumerate(conditions)
     }
+
+
+def extract_copies(
+    recordings: Sequence[Recording], plan: FeaturePlan, condition: str
+) -> Utterances:
+    """The utterances of degraded copies, which may hold none. It raises as `extract` does."""
+    work = partial(_cached_rows, Extractor(plan), _plan_key(plan), [condition])
+    description = f"Copies {CONDITIONS[condition].description}"
+    rows = run_all(description, [partial(work, each) for each in recordings])
+    return _gather(plan, tuple(recordings), [each[0] for each in rows])
 
 
 def report_unscorable(
@@ -143,44 +178,67 @@ def voice_channel(utterances: Sequence[Utterance | Score], file: Path) -> int:
 
 
 def _plan_key(plan: FeaturePlan) -> bytes:
-    return msgspec.json.encode([_CACHE_VERSION, importlib.metadata.version("dulcet"), plan])
+    return _engine_key() + msgspec.json.encode(plan)
+
+
+@cache
+def _engine_key() -> bytes:
+    digest = hashlib.sha256()
+    for file in sorted(file for pattern in _DECISIVE_FILES for file in _PACKAGE.glob(pattern)):
+        digest.update(file.read_bytes())
+    for library in sorted(_DECISIVE_LIBRARIES):
+        for found in importlib.metadata.distributions(name=library):
+            digest.update(f"{library} {found.version}".encode())
+    return digest.digest()
 
 
 def _cached_rows(
-    extractor: Extractor, plan_key: bytes, conditions: Sequence[str], file: Path
+    extractor: Extractor, plan_key: bytes, conditions: Sequence[str], recording: Recording
 ) -> list[Float64s]:
-    """For each condition, a row per utterance: speech seconds, cues, then features."""
-    with file.open("rb") as opened:
+    """For each condition, a row per utterance: seconds, span, cues, native and plan features."""
+    with recording.file.open("rb") as opened:
         content = hashlib.file_digest(opened, "sha256").digest()
-    sound, found = None, []
+    script = recording.text if extractor.needs_script else ""
+    read = cache(partial(read_audio, recording.file))
+    found = []
     for condition in conditions:
-        key = hashlib.sha256(plan_key + content + condition.encode()).hexdigest()
+        key = hashlib.sha256(plan_key + content + f"{condition} {script}".encode()).hexdigest()
         entry = cache_folder() / key[:2] / f"{key}.npy"
         try:
             rows = np.load(entry, allow_pickle=False)
         except (OSError, ValueError, EOFError):  # absent or damaged
-            sound = sound or read_audio(file)
-            samples, rate = degrade(*sound, condition, seed=int.from_bytes(content[:8]))
-            rows = _measure(extractor, samples, rate, file)
+            if condition == CLEAN:
+                events = _stream(extractor, recording.file)
+            else:
+                sound = degrade(*read(), condition, seed=int.from_bytes(content[:8]))
+                events = _feed(extractor, *sound)
+            rows = _rows(extractor, events, recording.file)
             _store(entry, rows)
         found.append(rows)
     return found
 
 
-def _measure(extractor: Extractor, samples: NDArray[np.float32], rate: int, file: Path) -> Float64s:
-    try:
-        with FeatureSession(extractor, rate, channels=samples.shape[1]) as session:
-            events = session.feed(samples) + session.finish()
-    except AudioError as error:
-        raise AudioError(f"{file}: {error}", code=error.code) from error
+def _stream(extractor: Extractor, file: Path) -> Iterable[object]:
+    """A file's events, in memory that does not grow with its silence."""
+    return play_file(
+        file, lambda audio: FeatureSession(extractor, audio.sample_rate, channels=audio.channels)
+    )
+
+
+def _feed(extractor: Extractor, samples: NDArray[np.float32], rate: int) -> Iterable[object]:
+    with FeatureSession(extractor, rate, channels=samples.shape[1]) as session:
+        return session.feed(samples) + session.finish()
+
+
+def _rows(extractor: Extractor, events: Iterable[object], file: Path) -> Float64s:
     utterances = [event for event in events if isinstance(event, Utterance)]
     channel = voice_channel(utterances, file)
     rows = [
-        np.concatenate([[each.speech_seconds], astuple(each.cues), each.features])
-        for each in utterances
-        if each.channel == channel
+        np.r_[u.speech_seconds, u.start, u.end, astuple(u.cues), u.native, u.features]
+        for u in utterances
+        if u.channel == channel
     ]
-    return np.reshape(rows, (len(rows), 1 + len(CUE_NAMES) + len(extractor.picks)))
+    return np.reshape(rows, (len(rows), sum(_WIDTHS) + len(extractor.picks)))
 
 
 def _store(entry: Path, rows: Float64s) -> None:
@@ -193,7 +251,7 @@ def _gather(
     plan: FeaturePlan, recordings: tuple[Recording, ...], rows: list[Float64s]
 ) -> Utterances:
     recording = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
-    seconds, cues, features = np.split(np.concatenate(rows), [1, 1 + len(CUE_NAMES)], axis=1)
-    return Utterances(
-        plan.names, recordings, recording, features.astype(np.float32), cues, seconds[:, 0]
-    )
+    parts = np.split(np.concatenate(rows), np.cumsum(_WIDTHS), axis=1)
+    seconds, spans, cues = (part.copy() for part in parts[:3])
+    own, features = (part.astype(np.float32) for part in parts[3:])
+    return Utterances(plan.names, recordings, recording, features, cues, seconds[:, 0], spans, own)

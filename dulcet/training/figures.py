@@ -45,6 +45,7 @@ class Accuracy(Correlation):
     Attributes:
         cc_per_speaker: The correlation once each speaker's voices are averaged.
         p_value: The chance of so high a `cc_per_speaker` by luck.
+        concordance: The share of pairs of voices with unequal labels that scores order alike.
     """
 
     uar: float
@@ -56,6 +57,7 @@ class Accuracy(Correlation):
     cc_per_speaker: float
     p_value: float
     better_than_chance: bool
+    concordance: float
 
     @classmethod
     def measure(
@@ -68,17 +70,21 @@ class Accuracy(Correlation):
         names, speaker = np.unique(speakers, return_inverse=True)
         per_speaker = metrics.cc(*(mean_by(speaker, each, len(names)) for each in (labels, scores)))
         p_value = chance_of(per_speaker, len(names), cross_validated=cross_validated)
+        uar_interval, auc_interval = metrics.uar_and_auc_intervals(labels, scores, speakers)
         return cls(
             correlation.voices,
             correlation.cc,
             correlation.cc_interval,
-            *_with_interval(metrics.uar, labels, scores, speakers),
+            metrics.uar(labels, scores),
+            uar_interval,
             metrics.uar_p_value(labels, scores),
-            *_with_interval(metrics.auc, labels, scores, speakers),
+            metrics.auc(labels, scores),
+            auc_interval,
             speakers=len(names),
             cc_per_speaker=per_speaker,
             p_value=p_value,
             better_than_chance=p_value < SIGNIFICANCE and correlation.cc_interval[0] > 0,
+            concordance=_concordance(labels, scores),
         )
 
     def averaged_with(self, others: Sequence["Accuracy"]) -> "Accuracy":
@@ -193,6 +199,18 @@ class Stability:
         """Over the voices that were scored both ways, of which there must be some."""
         shift = np.nanmean(degraded - clean) / (clean.std() or 1)
         return cls(metrics.cc(clean, degraded), float(shift))
+
+
+def _concordance(labels: Float64s, scores: Float64s) -> float:
+    """(1 + Somers' D) / 2, by way of Kendall's τb: scipy's own D takes time n⁴."""
+    label_pairs, score_pairs = (
+        len(each) ** 2 - np.square(np.unique(each, return_counts=True)[1]).sum()
+        for each in (labels, scores)
+    )
+    if not (label_pairs and score_pairs):
+        return 0.5
+    tau = stats.kendalltau(labels, scores).statistic
+    return float(1 + tau * math.sqrt(score_pairs / label_pairs)) / 2
 
 
 def _known(

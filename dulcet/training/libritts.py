@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +30,21 @@ _LIKED = (
 _DISLIKED = ("dark", "halting", "muffled", "strict")
 _ATTRACTIVE = ("cool", "cute", "elegant", "sexy", "sweet", "intellectual")
 _UNATTRACTIVE = ("raspy", "nasal")
-LIKABILITY = dict.fromkeys(_LIKED, 1) | dict.fromkeys(_DISLIKED, -1)
-ATTRACTIVENESS = LIKABILITY | dict.fromkeys(_ATTRACTIVE, 1) | dict.fromkeys(_UNATTRACTIVE, -1)
+
+
+def _signs(words: Sequence[str], opposites: Sequence[str]) -> dict[str, int]:
+    return dict.fromkeys(words, 1) | dict.fromkeys(opposites, -1)
+
+
+LIKABILITY = _signs(_LIKED, _DISLIKED)
+ATTRACTIVENESS = LIKABILITY | _signs(_ATTRACTIVE, _UNATTRACTIVE)
+# Each trait's words, for and against.
+TRAITS = {
+    "energy": ("lively intense bright powerful", "calm modest dark weak relaxed"),
+    "softness": ("soft kind sweet relaxed calm", "strict hard sharp intense powerful tensed"),
+    "clarity": ("clear refreshing", "muffled raspy"),
+    "depth": ("thick mature dark", "thin light cute"),
+}
 _FEMININITY = {"feminine": 1, "masculine": -1}
 
 ABOUT = About(
@@ -49,13 +62,18 @@ ABOUT = About(
         "Audio: LibriSpeech (Panayotov, Chen, Povey and Khudanpur), LibriTTS (Zen et al.) and "
         "LibriTTS-R (Koizumi et al.), CC BY 4.0.",
     ),
+    traits={
+        name: f"How far it was described as {', '.join(words.split())}, "
+        f"and not as {', '.join(opposites.split())}."
+        for name, (words, opposites) in TRAITS.items()
+    },
     caveats=(
-        "The words are the annotators'; the two sums of them are model-chosen, the best of five "
-        "tried. As a check, a ridge model of eGeMAPS prosody trained on the likability sum "
+        "The words are the annotators'; the sums of them are model-chosen (likability's is the "
+        "best of five tried). As a check, a ridge model of eGeMAPS prosody trained on that sum "
         "correlated 0.25, within sex, with direct likability ratings of 300 German speakers "
         "(Nautilus Speaker Characterization corpus).",
-        "The features and the recipe were designed on 318 of LibriTTS-P's speakers, so on those "
-        "even the nested held-out figures may be a little optimistic.",
+        "The features, the recipe and its penalties were designed on these same speakers, so even "
+        "the nested held-out figures may be a little optimistic.",
         "The annotators heard other recordings of the same speakers.",
         "The annotators' scales differ widely and their words depend on the speaker's sex, so each "
         "was standardised within each sex, which was itself read from their words. They agree only "
@@ -66,7 +84,7 @@ ABOUT = About(
 )
 
 
-def read_libritts(labels: Path, audio: Path, clips: int) -> tuple[Voices, Targets]:
+def read_libritts(labels: Path, audio: Sequence[Path], clips: int) -> tuple[Voices, Targets]:
     """The speakers that have both words and audio, each with at most `clips` clips.
 
     Raises:
@@ -76,20 +94,28 @@ def read_libritts(labels: Path, audio: Path, clips: int) -> tuple[Voices, Target
     excluded = set((labels / "excluded_spk_list.txt").read_text(encoding="utf-8-sig").split())
     annotated = set.intersection(*map(set, words.values())) - excluded
     files = defaultdict(list)
-    for file in map(Path, find_audio([audio])):
+    for file in map(Path, find_audio(audio)):
         # Both corpora begin a clip's name with its speaker's number.
         if (speaker := re.split("[-_]", file.stem)[0]) in annotated:
             files[speaker].append(file)
     if not files:
-        raise TableError(f"{audio}: no clip's name begins with a speaker's number from {labels}")
+        raise TableError(f"{audio[0]}: no clip's name begins with a speaker's number from {labels}")
     speakers = sorted(files)
     chosen = [(speaker, file) for speaker in speakers for file in _spread(files[speaker], clips)]
-    recordings = tuple(Recording(*each, row) for row, each in enumerate(chosen, 1))
+    recordings = tuple(
+        # A different chapter is usually a different occasion.
+        Recording(speaker, file, row, occasion="".join(re.split("[-_]", file.stem)[1:2]))
+        for row, (speaker, file) in enumerate(chosen, 1)
+    )
     sex = {speaker: _sex([each[speaker] for each in words.values()]) for speaker in speakers}
-    voices = Voices(audio, {speaker: speaker for speaker in speakers}, {"sex": sex}, recordings)
+    voices = Voices(audio[0], {speaker: speaker for speaker in speakers}, {"sex": sex}, recordings)
     judgements = Judgements.of(_ratings(words, speakers, ATTRACTIVENESS), groups=sex)
     ratings = _ratings(words, speakers, LIKABILITY)
-    return voices, Targets(ratings, "likability", judgements, Labelling())
+    traits = {
+        name: _ratings(words, speakers, _signs(*(each.split() for each in sides)))
+        for name, sides in TRAITS.items()
+    }
+    return voices, Targets(ratings, "likability", judgements, Labelling(), traits)
 
 
 def _read_words(path: Path) -> dict[str, dict[str, int]]:

@@ -11,7 +11,7 @@ from dulcet.features.sets import FeaturePlan
 from dulcet.models.card import NETWORK_FILE, Card
 from dulcet.models.stored import write_json
 from dulcet.training.arrays import optional
-from dulcet.training.conditions import TRAINING_CONDITIONS
+from dulcet.training.conditions import USUAL_CONDITIONS
 from dulcet.training.fitting.predictor import Learner
 from dulcet.training.fitting.run import FOLDS, Run, run_training
 from dulcet.training.fitting.sources import Tables, from_audio, from_table
@@ -38,18 +38,20 @@ class TrainingSettings:
         features: Sets joined by `+`; by default the recipe's own.
         conditions: Those under which audio is heard, beginning with the clean one.
         dims: Fixes the dimensions of the merit space.
-        splits: The dealings into folds over which the likability figures are averaged.
+        splits: The repeats of cross-validation over which the likability figures are averaged.
+        traits: Further columns of the ratings, each to be fitted as a trait.
     """
 
     recipe: str = "default"
     features: str | None = None
     band: Band = TELEPHONE
-    conditions: tuple[str, ...] = TRAINING_CONDITIONS
+    conditions: tuple[str, ...] = USUAL_CONDITIONS
     labelling: Labelling = field(default_factory=Labelling)
     dims: int | None = None
     folds: int = FOLDS
     seed: int = 0
     splits: int = 1
+    traits: tuple[str, ...] = ()
 
 
 def train(
@@ -65,7 +67,7 @@ def train(
     if recipe.name != "default" and (settings.dims or 1) > max(len(recipe.plane), 1):
         raise DulcetError(f"the {recipe.name} recipe cannot fit {settings.dims} dimensions")
     check_destination(out, replace=replace)
-    voices, table, opinions = tables.read(settings.labelling)
+    voices, table, opinions = tables.read(settings.labelling, settings.traits)
     if table:
         source = from_table(table, opinions, settings.band)
     else:
@@ -82,12 +84,13 @@ def train(
 
 def write_model(run: Run, folder: Path, about: About) -> Card:
     """Write the network, its card, its figures and the record of whom it heard."""
-    network = to_onnx(run.final.predictor, len(run.source.plan.names))
+    traits = {name: fit.best.head for name, fit in run.final.traits.items()}
+    network = to_onnx(run.final.predictor, len(run.source.plan.names), traits)
     (folder / NETWORK_FILE).write_bytes(network)
     card = make_card(run, network, about)
     card.write(folder)
     write_json(folder / METRICS_FILE, run.results)
-    run.source.heard.write(folder)
+    run.source.fingerprints.write(folder)
     return card
 
 

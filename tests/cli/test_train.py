@@ -11,6 +11,7 @@ from dulcet.cli.main import main
 from dulcet.errors import ChanceModelWarning
 from dulcet.models.model import Model
 from dulcet.stream.scorer import SAMPLE_FILE
+from dulcet.training.conditions import USUAL_CONDITIONS
 from dulcet.training.fitting.sources import from_audio
 from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.tables import read_voices, write_table
@@ -110,7 +111,7 @@ def test_a_small_panel_gives_a_model_that_admits_it_is_no_better_than_chance(sma
         card = Scorer(small_panel[1]).card
     assert "no better than chance" in card.caveats[0]
     assert "only 12 speakers" in " ".join(card.caveats)
-    assert set(small_panel[0].results.channels) == {"telephone", "noise"}
+    assert set(small_panel[0].results.channels) == set(USUAL_CONDITIONS[1:])
 
 
 @pytest.mark.filterwarnings("ignore::dulcet.errors.ChanceModelWarning")

@@ -13,11 +13,17 @@ NOISE = 2.0
 
 @pytest.fixture(scope="module")
 def card(native):
-    reference = replace(native.card.reference, merit=(Spread(0, 1),), attractiveness_noise=NOISE)
+    reference = replace(
+        native.card.reference,
+        merit=(Spread(0, 1),),
+        attractiveness_noise=NOISE,
+        attractiveness_occasion=0.4,
+    )
     return replace(
         native.card,
         consensus=(1.0,),
         listeners={},
+        predecessors={},
         reference=reference,
         held_out={"attractiveness.cc": Figure(0.3, "", (0.2, 0.4))},
         better_than_chance=True,

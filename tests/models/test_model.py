@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 import dulcet
-from dulcet.errors import ChanceModelWarning, ModelError
+from dulcet.errors import ChanceModelWarning, ModelError, ProfileError
 from dulcet.models.model import BUNDLED_FOLDER
+from dulcet.stream.scorer import SAMPLE_FILE
 
 
 @pytest.fixture
@@ -19,6 +20,11 @@ def edit_card(folder, change):
     (folder / "card.json").write_text(json.dumps(card))
 
 
+def as_version_1(card):
+    card["format_version"] = 1
+    del card["scoring_sha256"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -30,12 +36,51 @@ def edit_card(folder, change):
         (lambda card: card["plan"]["choices"][0].update(set="other"), "other"),
         (lambda card: card["plan"]["choices"][0]["names"].pop(), "does not run on the card's"),
         (lambda card: card["plan"]["choices"][0]["names"].__setitem__(0, "x"), "no feature 'x'"),
+        (lambda card: card["plan"]["choices"][0]["names"].reverse(), "out of their order"),
+        (lambda card: card["reference"]["cues"].pop("pace"), "the cues lack 'pace'"),
+        (lambda card: card["reference"].update(likability_noise=1e308), "smaller than"),
+        (lambda card: card["reference"].update(likability_noise=-1), "negative"),
+        (lambda card: card.update(consensus=[3, 0]), "length of 1"),
     ],
 )
-def test_a_mismatched_card_is_refused(folder, change, cause):
+def test_a_mismatched_card_is_refused_even_without_a_checksum(folder, change, cause):
+    edit_card(folder, as_version_1)
     edit_card(folder, change)
     with pytest.raises(ModelError, match=cause):
         dulcet.Scorer(folder)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda card: card["plan"]["choices"][0]["names"].reverse(),
+        lambda card: card["plan"]["band"].update(low_hz=100),
+        lambda card: card["reference"]["percentiles"].__setitem__(0, -5),
+        lambda card: card["reference"].update(likability_occasion=0),
+        lambda card: card["agreement"].update(slope=3),
+        lambda card: card.update(consensus=[0, 1]),
+        lambda card: card["traits"].pop("depth"),
+    ],
+)
+def test_any_edit_that_would_change_a_score_is_refused(folder, change):
+    edit_card(folder, change)
+    with pytest.raises(ModelError, match="edit only its words"):
+        dulcet.Scorer(folder)
+
+
+def test_a_cards_words_can_be_edited_and_its_layout_changed(folder, native):
+    def reword(card):
+        card.update(name="ours", labels="Ours.", caveats=[], consensus=[1, 0])
+        card["traits"]["depth"]["meaning"] = "How deep."
+        card["traits"] = dict(sorted(card["traits"].items()))
+
+    edit_card(folder, reword)
+    assert dulcet.Scorer(folder).score_file(SAMPLE_FILE)[-1] == native.score_file(SAMPLE_FILE)[-1]
+
+
+def test_an_endless_profile_is_refused_at_the_limit():
+    with pytest.raises(ProfileError, match="larger than the limit"):
+        dulcet.Profile.read("/dev/zero")
 
 
 @pytest.mark.parametrize("name", ["card.json", "model.onnx"])

@@ -37,7 +37,7 @@ def features_of(voices, plan=PLAN, condition="clean"):
 def test_a_renamed_file_comes_from_the_cache_and_an_edited_one_does_not(voices_of, monkeypatch):
     first = features_of(voices_of(a=SPEECH))
     assert not np.array_equal(features_of(voices_of(a=SPEECH[: 3 * RATE])), first)
-    monkeypatch.delattr(extraction, "read_audio")
+    monkeypatch.delattr(extraction, "play_file")
     np.testing.assert_array_equal(features_of(voices_of(b=SPEECH)), first)
 
 

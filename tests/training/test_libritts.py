@@ -7,7 +7,7 @@ from dulcet.training.tables import read_ratings, read_voices
 
 def test_the_published_words_give_the_prepared_tables(data):
     corpus = data / "libritts-p"
-    voices, opinions = read_libritts(corpus / "labels", corpus / "audio", clips=1)
+    voices, opinions = read_libritts(corpus / "labels", [corpus / "audio"], clips=1)
     rated = read_ratings(corpus / "ratings.csv")
     assert len(voices.recordings) == len(voices.ids) == 318
     assert (opinions.ratings.averaged().value == rated["likability"].averaged().value).all()
@@ -19,4 +19,4 @@ def test_the_published_words_give_the_prepared_tables(data):
 
 def test_audio_of_another_corpus_is_refused(data):
     with pytest.raises(TableError, match="no clip's name begins with a speaker"):
-        read_libritts(data / "libritts-p" / "labels", data / "call", clips=1)
+        read_libritts(data / "libritts-p" / "labels", [data / "call"], clips=1)

@@ -15,7 +15,7 @@ def command() -> None:
 @click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")
 def show(model: str, output_format: str) -> None:
     """Show a model's card: what it hears and how far it can be trusted."""
-    from dulcet.cli.printers import printable
+    from dulcet.cli.terminal import printable
     from dulcet.models.card import CARD_FILE
     from dulcet.models.model import Model
 
@@ -32,7 +32,7 @@ def show(model: str, output_format: str) -> None:
         if name.count(".") == 1
     ]
     if more := len(card.held_out) - len(figures):
-        figures.append(f"--format json adds {more} figures on steadiness through lines and noise.")
+        figures.append(f"--format json adds {more} figures on steadiness in rooms and on lines.")
     sections = {
         "Model": [card.name],
         "Labels": [card.labels],
@@ -40,6 +40,7 @@ def show(model: str, output_format: str) -> None:
         "Features": [f"{len(c.names)} of {c.set} (version {c.version})" for c in card.plan.choices],
         "Recipe": [card.recipe],
         "Merit": [f"{len(card.consensus)}-D, with {len(card.listeners)} listeners"],
+        "Traits": [f"{name}: {trait.meaning}" for name, trait in card.traits.items()],
         "Reference": [f"percentiles are among {card.reference.voices} voices"],
         "Held out": figures if card.better_than_chance else ["No better than chance.", *figures],
         "Caveats": list(card.caveats),

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
 # Each candidate lists all that it ties with, so the result grows with the square of this.
 _MAX_CANDIDATES = 2000
+# A trait is shown as a percentile.
+_STYLES = {"attractiveness": "{:+.2f}", "likability": "{:.2f}"}
 _INTERVALS = (
-    "Intervals and ties cover how readings vary between utterances and between sessions. They do "
-    "not cover the model's own error"
+    "Intervals and ties cover how readings vary between utterances and between occasions. They "
+    "do not cover the model's own error"
 )
 
 
@@ -35,6 +37,13 @@ _INTERVALS = (
     help="Rank for this profile, or for this listener of the model's own panel, not for the "
     "consensus. Repeat it for the mean of a group.",
 )
+@click.option(
+    "--by",
+    metavar="NAME",
+    default="attractiveness",
+    show_default=True,
+    help="attractiveness, likability or one of the model's traits, such as energy.",
+)
 @click.option("--per-file", is_flag=True, help="Do not join a subfolder's or a speaker's voices.")
 @click.option(
     "--format",
@@ -43,7 +52,7 @@ _INTERVALS = (
     default="table",
 )
 def command(
-    folder: Path, model: str, listeners: tuple[str, ...], per_file: bool, output: str
+    folder: Path, model: str, listeners: tuple[str, ...], by: str, per_file: bool, output: str
 ) -> None:
     """Put the voices in FOLDER in order, and say which cannot be told apart.
 
@@ -51,16 +60,16 @@ def command(
     """
     import msgspec
 
-    from dulcet.listening.ranking import held_out_correlation, rank_voices
+    from dulcet.listening.ranking import check_order, held_out_correlation, rank_voices
     from dulcet.listening.readings import take_readings
     from dulcet.listening.recordings import find_voices
     from dulcet.models.model import Model
-    from dulcet.models.profile import Panel
 
     loaded = Model(model)
     card = loaded.card
     profiles = [_profile(card, listener) for listener in listeners]
-    Panel(card, profiles)  # a wrong profile is refused before the slow part
+    by = by.strip().casefold()
+    check_order(card, by, profiles)  # a wrong profile is refused before the slow part
     voices = find_voices(folder)
     if not per_file:
         joined = (replace(each, voice=voices.speakers[each.voice]) for each in voices.recordings)
@@ -69,14 +78,22 @@ def command(
     if len(voices.ids) > _MAX_CANDIDATES:
         raise DulcetError(f"{folder}: has more than the limit of {_MAX_CANDIDATES:,} candidates")
     readings = take_readings(loaded, voices)
-    ranking = rank_voices(card, readings, profiles)
+    if not readings:
+        raise DulcetError(f"{folder}: none of its voices is like any that the model has heard")
+    ranking = rank_voices(card, readings, profiles, by)
     unscored = [voice for voice in voices.ids if voice not in readings]
-    note = _note(held_out_correlation(card), personal=bool(listeners))
+    note = _note(held_out_correlation(card, by), personal=bool(listeners))
     if output == "json":
-        result = {"model": card.name, "ranking": ranking, "unscored": unscored, "note": note}
+        result = {
+            "model": card.name,
+            "by": by,
+            "ranking": ranking,
+            "unscored": unscored,
+            "note": note,
+        }
         click.echo(msgspec.json.encode(result).decode())
     else:
-        _show(ranking, unscored, note)
+        _show(ranking, unscored, note, _STYLES.get(by, "{:.0f}"))
 
 
 def _profile(card: "Card", listener: str) -> "Profile":
@@ -98,20 +115,20 @@ def _note(correlation: float, *, personal: bool) -> str:
     )
 
 
-def _show(ranking: "list[Candidate]", unscored: list[str], note: str) -> None:
-    from dulcet.cli.printers import printable
+def _show(ranking: "list[Candidate]", unscored: list[str], note: str, style: str) -> None:
+    from dulcet.cli.terminal import printable
 
-    table = [[printable(cell) for cell in row] for row in _rows(ranking)]
+    table = [[printable(cell) for cell in row] for row in _rows(ranking, style)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
     if unscored:
         click.echo(printable(f"Not ranked, for lack of scorable speech: {', '.join(unscored)}"))
-    for paragraph in (_verdict(ranking), note):
+    for paragraph in filter(None, (_verdict(ranking), _likability(ranking[0]), note)):
         click.echo(f"\n{textwrap.fill(printable(paragraph), 100)}")
 
 
-def _rows(ranking: "list[Candidate]") -> Iterator[list[str]]:
+def _rows(ranking: "list[Candidate]", style: str) -> Iterator[list[str]]:
     group = list(ranking[0].listeners) if len(ranking[0].listeners) > 1 else []
     chances = [] if ranking[0].listeners else ["over next"]
     yield ["#", "voice", "score", "95% interval", "speech", *group, *chances, "tied with"]
@@ -121,8 +138,8 @@ def _rows(ranking: "list[Candidate]") -> Iterator[list[str]]:
         yield [
             str(each.rank),
             each.voice,
-            f"{each.attractiveness:+.2f}",
-            "{:+.2f} to {:+.2f}".format(*each.interval),
+            style.format(each.score),
+            " to ".join(map(style.format, each.interval)),
             f"{each.speech_seconds:.0f} s",
             *(f"{each.listeners[name]:+.2f}" for name in group),
             *(chance for _ in chances),
@@ -148,3 +165,10 @@ def _verdict(ranking: "list[Candidate]") -> str:
     if best.tied_with:
         return f"{best.voice!r} cannot be told apart from {listing(best.tied_with)}."
     return f"{best.voice!r} scores highest, by more than the noise of the readings."
+
+
+def _likability(best: "Candidate") -> str:
+    from dulcet.models.uncertainty import verdict
+
+    chance = best.chance_above_typical
+    return "" if chance is None else f"As to how likable {best.voice!r} is, {verdict(chance)}."

@@ -22,7 +22,15 @@ from dulcet.cli.judged import judged_options, read_options, show
     "--features",
     "--set",
     metavar="SET",
-    help="native, egemaps, compare or obuchi, joined by +.  [default: native; a paper's own]",
+    help="native, egemaps, compare, obuchi, wavlm or aligned, joined by +.  "
+    "[default: native; a paper's own]",
+)
+@click.option(
+    "--trait",
+    "traits",
+    metavar="COLUMN",
+    multiple=True,
+    help="Also fit this column of the ratings, as a trait. May be repeated.",
 )
 @click.option(
     "--band",
@@ -31,7 +39,7 @@ from dulcet.cli.judged import judged_options, read_options, show
     show_default=True,
     help="Hear 300–3400 Hz, or 60–7000 Hz if the model will never meet a telephone line.",
 )
-@click.option("--clean-only", is_flag=True, help="Make no telephone or noisy copies.")
+@click.option("--clean-only", is_flag=True, help="Make no copies in other rooms, lines or speeds.")
 @click.option(
     "--dims",
     type=click.IntRange(1, 8),
@@ -43,7 +51,7 @@ from dulcet.cli.judged import judged_options, read_options, show
     type=click.IntRange(1, 50),
     default=1,
     show_default=True,
-    help="Deal the folds this many times, and average the likability figures.",
+    help="Repeat the cross-validation this many times, and average the likability figures.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, help="Seed of folds and starts.")
 def command(
@@ -51,6 +59,7 @@ def command(
     force: bool,
     recipe: str,
     features: str | None,
+    traits: tuple[str, ...],
     band: str,
     clean_only: bool,
     dims: int | None,
@@ -65,14 +74,14 @@ def command(
         raise click.UsageError("--features is for audio: a --feature-table is used as it stands")
 
     from dulcet.features.band import BANDS
-    from dulcet.training.conditions import CLEAN, TRAINING_CONDITIONS
+    from dulcet.training.conditions import CLEAN, USUAL_CONDITIONS
     from dulcet.training.output.folder import REPORT_FILE
     from dulcet.training.train import TrainingSettings, train
 
     tables, labelling = read_options(options)
-    conditions = (CLEAN,) if clean_only else TRAINING_CONDITIONS
+    conditions = (CLEAN,) if clean_only else USUAL_CONDITIONS
     settings = TrainingSettings(
-        recipe, features, BANDS[band], conditions, labelling, dims, folds, seed, splits
+        recipe, features, BANDS[band], conditions, labelling, dims, folds, seed, splits, traits
     )
     show(train(tables, out, settings, replace=force).results, output)
     click.echo(f"\nWrote the model to {out}. Its report is {out / REPORT_FILE}.", err=True)

@@ -1,8 +1,9 @@
 """The utterances of some voices, and their division into folds that never split a speaker."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +18,21 @@ Predict = Callable[[Features], Float64s]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Utterances under one condition: each one's voice, features and seconds of speech."""
+    """Utterances under one condition: each one's voice, features and seconds of speech.
+
+    Attributes:
+        recording: A number for each one's recording, where copies were made of only some.
+    """
 
     voice: Indices
     features: Features
     seconds: Float64s
+    recording: Indices | None = None
+
+    def only(self, keep: Mask) -> "Rows":
+        """The utterances that `keep` marks."""
+        recording = None if self.recording is None else self.recording[keep]
+        return Rows(self.voice[keep], self.features[keep], self.seconds[keep], recording)
 
     def shares(self) -> Float64s:
         """Each utterance's share of its voice's speech."""
@@ -45,6 +56,7 @@ class Corpus:
         rows: The utterances, by condition.
         target: What a recipe is to learn, once `labelled` has set it.
         first_set: How many of the leading features are of the first set named; None if all are.
+        memo: Where a recipe may keep what all targets of these voices share.
     """
 
     voices: tuple[str, ...]
@@ -53,6 +65,7 @@ class Corpus:
     rows: Mapping[str, Rows]
     target: Float64s
     first_set: int | None = None
+    memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.voices)
@@ -71,9 +84,9 @@ class Corpus:
         """The voices that `keep` marks."""
         renumbered = np.cumsum(keep) - 1
         rows = {
-            condition: Rows(renumbered[each.voice[kept]], each.features[kept], each.seconds[kept])
+            condition: replace(kept, voice=renumbered[kept.voice])
             for condition, each in self.rows.items()
-            for kept in [keep[each.voice]]
+            for kept in [each.only(keep[each.voice])]
         }
         voices = tuple(voice for voice, kept in zip(self.voices, keep, strict=True) if kept)
         speakers, groups, target = self.speakers[keep], self.groups[keep], self.target[keep]
@@ -81,7 +94,11 @@ class Corpus:
 
     def labelled(self, target: Float64s) -> "Corpus":
         """The voices whose `target` is known, with it."""
-        return replace(self, target=target).only(np.isfinite(target))
+        labelled = replace(self, target=target)
+        if not np.isfinite(target).all():
+            return labelled.only(np.isfinite(target))
+        object.__setattr__(labelled, "memo", self.memo)
+        return labelled
 
     def folds(self, count: int, seed: int) -> list[Mask]:
         """The voices that each fold holds out. Every group is spread evenly over the folds."""
@@ -91,8 +108,21 @@ class Corpus:
         return [fold[speaker] == each for each in range(min(count, len(first)))]
 
     def scores(self, predict: Predict, condition: str = CLEAN) -> Float64s:
-        """What a stream of each voice would score; NaN where the condition left no speech."""
-        rows = self.rows[condition]
-        if not len(rows.voice):
-            return np.full((len(self), *predict(self.clean.features[:1]).shape[1:]), np.nan)
-        return rows.means(predict(rows.features), len(self))
+        """What a stream of each voice would score; NaN where the condition has none of it."""
+        values = predict(self.clean.features)
+        clean = self.clean.means(values, len(self))
+        return clean if condition == CLEAN else clean + self.change(predict, condition, values)
+
+    def change(self, predict: Predict, condition: str, clean_values: Float64s) -> Float64s:
+        """How far `condition` moves each voice's mean, over the recordings that were copied.
+
+        Args:
+            clean_values: What `predict` gives for the clean utterances.
+        """
+        clean, copy = self.clean, self.rows[condition]
+        if not len(copy.voice):
+            return np.full((len(self), *clean_values.shape[1:]), np.nan)
+        if clean.recording is not None and copy.recording is not None:
+            copied = np.isin(clean.recording, copy.recording)
+            clean, clean_values = clean.only(copied), clean_values[copied]
+        return copy.means(predict(copy.features), len(self)) - clean.means(clean_values, len(self))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dulcet.errors import TableError
+from dulcet.models.card import LIKABILITY
 from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus, Features
 from dulcet.training.fitting.targets import Targets
 from dulcet.training.merit import MeritSpace
 from dulcet.training.recipes.parts import Fit, Head, Recipe
 
-LIKABILITY = "likability"
 # A recipe's own cross-validation must be left something to train on.
 MIN_SPEAKERS_TO_LEARN = 4
 
@@ -31,11 +31,12 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A predictor, what was learnt of each target on the way, and any merit space."""
+    """A predictor, what was learnt of each target on the way, any merit space and any traits."""
 
     predictor: Predictor
     fits: Mapping[str, Fit]
     space: MeritSpace | None
+    traits: Mapping[str, Fit]
 
     @property
     def consensus(self) -> Float64s:
@@ -78,9 +79,13 @@ class Learner:
             mixing, offset = np.eye(1 + space.dims), np.zeros(1 + space.dims)
             mixing[1:, 1:] = np.linalg.inv(np.column_stack(list(axes.values())))
         heads = tuple(fit.best.head for fit in fits.values())
-        return Fitted(Predictor(heads, mixing, offset), fits, space)
+        traits = {
+            name: self.learn(corpus, opinions.trait(name, corpus.voices), name, is_trait=True)
+            for name in opinions.traits
+        }
+        return Fitted(Predictor(heads, mixing, offset), fits, space, traits)
 
-    def learn(self, corpus: Corpus, target: Float64s, name: str) -> Fit:
+    def learn(self, corpus: Corpus, target: Float64s, name: str, *, is_trait: bool = False) -> Fit:
         """Fit one target, which is NaN for a voice without a label."""
         labelled = corpus.labelled(target)
         if labelled.speaker_count < MIN_SPEAKERS_TO_LEARN:
@@ -88,7 +93,8 @@ class Learner:
                 f"too few speakers: with some held out, {labelled.speaker_count} have judgements "
                 f"to learn {name} from, and at least {MIN_SPEAKERS_TO_LEARN} are needed"
             )
-        return self.recipe.learn(labelled, self.seed)
+        learn = (is_trait and self.recipe.learn_trait) or self.recipe.learn
+        return learn(labelled, self.seed)
 
     def _axes(self, dims: int) -> dict[str, Float64s]:
         if dims == 2 and self.recipe.plane:

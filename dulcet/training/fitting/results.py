@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dulcet.errors import TableError
+from dulcet.models.card import LIKABILITY
 from dulcet.training import metrics
 from dulcet.training.analysis import Reliability
 from dulcet.training.arrays import Float64s
@@ -19,7 +20,8 @@ from dulcet.training.figures import (
     groupings,
 )
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.fitting.predictor import LIKABILITY, Fitted, Learner
+from dulcet.training.fitting.doubt import ChanceBin
+from dulcet.training.fitting.predictor import Fitted, Learner
 from dulcet.training.fitting.sources import Source
 from dulcet.training.fitting.targets import Targets
 from dulcet.training.fitting.validation import Fold, pooled
@@ -61,12 +63,25 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Baseline:
+class CandidateFigures:
     """One candidate for likability. `development`, the mean over folds, guided the choice."""
 
     held_out: Column
     development: Column
     folds_won: int
+
+
+@dataclass(frozen=True)
+class TraitFigures:
+    """One trait. `gap` is the widest between its groups' mean scores, in SDs."""
+
+    accuracy: Accuracy | None
+    gap: float
+
+    @property
+    def is_output(self) -> bool:
+        """Whether it beat chance."""
+        return self.accuracy is not None and self.accuracy.better_than_chance
 
 
 @dataclass(frozen=True)
@@ -83,7 +98,8 @@ class Selected:
 class Results:
     """`metrics.json`. Every figure is of held-out speakers, unless it is named semi-open.
 
-    `likability` is the mean over `splits` dealings into folds. The rest are of the first.
+    `likability` is the mean over `splits` repeats of the cross-validation. The rest
+    are of the first.
     """
 
     format_version: int = FORMAT_VERSION
@@ -101,9 +117,11 @@ class Results:
     channels: Mapping[str, Channel]
     learning_curve: Mapping[int, Correlation]
     chosen: Mapping[str, str]
-    candidates: Mapping[str, Baseline]
+    candidates: Mapping[str, CandidateFigures]
     selection: Mapping[str, Selected]
     semi_open_pairs: PairAccuracy | None
+    traits: Mapping[str, TraitFigures]
+    reliability_curve: Sequence[ChanceBin] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,13 +170,24 @@ def summarise(
         channels=_channels(corpus, folds, held),
         learning_curve=_learning_curve(corpus, folds, held.labels),
         chosen={target: fit.chosen for target, fit in final.fits.items()},
-        candidates={name: _rival(name, folds) for name in folds[0].candidates},
+        candidates={name: _candidate(name, folds) for name in folds[0].candidates},
         selection={
             target: _selected(fit, fit.selection, source.plan.names)
             for target, fit in final.fits.items()
             if fit.selection
         },
         semi_open_pairs=_semi_open_pairs(corpus, opinions, final),
+        traits={name: _trait(corpus, folds, name) for name in final.traits},
+    )
+
+
+def _trait(corpus: Corpus, folds: Sequence[Fold], name: str) -> TraitFigures:
+    sides = zip(*(fold.traits[name] for fold in folds), strict=True)
+    labels, scores = (pooled(folds, side) for side in sides)
+    means = [scores[corpus.groups == group].mean() for group in np.unique(corpus.groups) if group]
+    return TraitFigures(
+        Accuracy.measure(labels, scores, corpus.speakers, cross_validated=True),
+        float(np.ptp(means or [0]) / (scores.std() or 1)),
     )
 
 
@@ -200,12 +229,14 @@ def _learning_curve(
     return curve
 
 
-def _rival(name: str, folds: Sequence[Fold]) -> Baseline:
+def _candidate(name: str, folds: Sequence[Fold]) -> CandidateFigures:
     labels = pooled(folds, [fold.labels for fold in folds])
     scores = pooled(folds, [fold.candidates[name] for fold in folds])
     tuned = [list(vars(Column.of(*fold.development[name])).values()) for fold in folds]
     development = Column(*np.mean(tuned, axis=0).tolist())
-    return Baseline(Column.of(labels, scores), development, sum(f.chosen == name for f in folds))
+    return CandidateFigures(
+        Column.of(labels, scores), development, sum(f.chosen == name for f in folds)
+    )
 
 
 def _selected(fit: Fit, selection: Selection, names: Sequence[str]) -> Selected:

@@ -1,7 +1,7 @@
 """A whole training run: the folds, the final model and their figures."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +9,18 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from dulcet.training.arrays import Float64s
+from dulcet.models.card import LIKABILITY, MERIT
+from dulcet.models.uncertainty import Agreement
+from dulcet.training.arrays import Float64s, Mask
 from dulcet.training.figures import Accuracy
 from dulcet.training.fitting.corpus import Corpus
+from dulcet.training.fitting.doubt import (
+    ChanceBin,
+    fit_agreement,
+    measure_noise,
+    reliability_curve,
+    standard_errors,
+)
 from dulcet.training.fitting.predictor import Fitted, Learner
 from dulcet.training.fitting.results import HeldOut, Results, summarise
 from dulcet.training.fitting.sources import Source
@@ -27,7 +36,9 @@ class Run:
     """Everything that the output folder is made from.
 
     Attributes:
-        unheard: For each clean utterance, what `final` would give had it not heard the speaker.
+        unheard: By output (likability, merit and each trait), what `final` would give each clean
+            utterance had it not heard the speaker.
+        agreement: What the chance above typical is worked out from, if the model beat chance.
     """
 
     learner: Learner
@@ -35,7 +46,8 @@ class Run:
     opinions: Targets
     final: Fitted
     held_out: HeldOut
-    unheard: Float64s
+    unheard: Mapping[str, Float64s]
+    agreement: Agreement | None
     results: Results
 
 
@@ -44,7 +56,7 @@ def run_training(
 ) -> Run:
     """Cross-validate the learner, then fit it to every voice. The seed fixes the outcome.
 
-    The likability figures are the mean over `splits` different dealings into folds.
+    The likability figures are the mean over `splits` repeats of the cross-validation.
     """
     corpus = source.corpus
     opinions = opinions.only(corpus.voices)
@@ -59,17 +71,43 @@ def run_training(
         final, *rest = run_all("Cross-validating", jobs)
         assert isinstance(final, Fitted)
         tested = [each for each in rest if isinstance(each, Fold)]
-        parts = run_all(
-            "Setting the scale", [partial(unheard_outputs, final, corpus, held) for held in masks]
-        )
-        unheard = np.empty((len(corpus.clean.voice), 1 + len(final.consensus)))
-        for held, part in zip(masks, parts, strict=True):
-            unheard[held[corpus.clean.voice]] = part
+        unheard = _unheard(final, corpus, masks)
         results = summarise(learner, source, opinions, tested, final)
         retests = (_retest(learner, corpus, opinions, folds, split) for split in range(1, splits))
         others = [accuracy for accuracy in retests if accuracy]
     results = replace(results, likability=results.likability.averaged_with(others), splits=splits)
-    return Run(learner, source, opinions, final, HeldOut.of(tested), unheard, results)
+    held_out = HeldOut.of(tested)
+    agreement: Agreement | None = None
+    curve: tuple[ChanceBin, ...] = ()
+    if results.likability.better_than_chance:
+        agreement, curve = _agreement(source, held_out, unheard[LIKABILITY], masks)
+    # A trait that does not beat chance is not output.
+    kept = {n: fit for n, fit in final.traits.items() if results.traits[n].is_output}
+    final, results = replace(final, traits=kept), replace(results, reliability_curve=curve)
+    return Run(learner, source, opinions, final, held_out, unheard, agreement, results)
+
+
+def _unheard(final: Fitted, corpus: Corpus, masks: Sequence[Mask]) -> dict[str, Float64s]:
+    jobs = [partial(unheard_outputs, final, corpus, held) for held in masks]
+    first_trait = 1 + len(final.consensus)
+    outputs = np.empty((len(corpus.clean.voice), first_trait + len(final.traits)))
+    for held, part in zip(masks, run_all("Setting the scale", jobs), strict=True):
+        outputs[held[corpus.clean.voice]] = part
+    traits = dict(zip(final.traits, outputs[:, first_trait:].T, strict=True))
+    return {LIKABILITY: outputs[:, 0], MERIT: outputs[:, 1:first_trait], **traits}
+
+
+def _agreement(
+    source: Source, held_out: HeldOut, unheard: Float64s, masks: Sequence[Mask]
+) -> tuple[Agreement, tuple[ChanceBin, ...]]:
+    corpus, known = source.corpus, np.isfinite(held_out.labels)
+    final = corpus.clean.means(unheard, len(corpus))
+    stderrs = standard_errors(corpus, measure_noise(corpus, source.occasions, unheard))
+    # Only the folds' scores are wholly held out, so they are put on the final model's scale.
+    scores = held_out.likability - np.median(held_out.likability)
+    scores = np.median(final) + scores * final.std() / scores.std()
+    sample = held_out.labels[known], scores[known], stderrs[known]
+    return fit_agreement(*sample), reliability_curve(*sample, [held[known] for held in masks])
 
 
 def _retest(

@@ -14,19 +14,21 @@ from dulcet.features.band import Band
 from dulcet.features.feature_set import FeatureSet
 from dulcet.features.sets import FOREIGN_SET, SETS, FeatureChoice, FeaturePlan
 from dulcet.training.arrays import Float64s, Indices
-from dulcet.training.conditions import CLEAN
-from dulcet.training.extraction import extract
+from dulcet.training.conditions import CLEAN, TRAINING_CONDITIONS, to_copy
+from dulcet.training.extraction import Utterances, extract, extract_copies
 from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Corpus, Rows
 from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.metrics import cc
-from dulcet.training.tables import FeatureTable, Voices, read_features, read_voices
+from dulcet.training.tables import FeatureTable, Recording, Voices, read_features, read_voices
 from dulcet.training.tables.ids import encode, positions
 
 MIN_SPEAKERS = 8
 _SUSPICIOUS_CC = 0.98
 # A table does not say how long each row's speech was.
 _TYPICAL_SECONDS = 3.0
+# The most recordings copied under a condition, by (it is learnt from, the features are slow).
+_COPIES = {(True, False): 450, (False, False): 150, (True, True): 100, (False, True): 60}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Tables:
     comparisons: Path | None = None
     features: Path | None = None
 
-    def read(self, labelling: Labelling) -> tuple[Voices, FeatureTable | None, Targets]:
+    def read(
+        self, labelling: Labelling, traits: Sequence[str] = ()
+    ) -> tuple[Voices, FeatureTable | None, Targets]:
         """Read and check them all. With `features`, no audio is needed. Raises `TableError`."""
         voices = read_voices(self.voices, audio=not self.features) if self.voices else None
         table = read_features(self.features, voices) if self.features else None
@@ -47,18 +51,28 @@ class Tables:
             raise TableError("give a table of voices (--voices) or of features (--feature-table)")
         if not (self.ratings or self.comparisons):
             raise TableError("give a table of judgements (--ratings, --comparisons or both)")
-        return voices, table, Targets.read(voices, self.ratings, self.comparisons, labelling)
+        return (
+            voices,
+            table,
+            Targets.read(voices, self.ratings, self.comparisons, labelling, traits),
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A corpus and where it came from. `cues`, a row per clean utterance, need audio."""
+    """A corpus and where it came from.
+
+    Attributes:
+        utterances: The clean ones, if the corpus was made from audio.
+        occasions: A number for each clean utterance's occasion, among its speaker's.
+    """
 
     corpus: Corpus
     plan: FeaturePlan
     voices: Voices
-    heard: Fingerprints
-    cues: Float64s | None
+    fingerprints: Fingerprints
+    utterances: Utterances | None
+    occasions: Indices
 
 
 def from_audio(
@@ -66,29 +80,27 @@ def from_audio(
     opinions: Targets,
     plan: FeaturePlan,
     conditions: Sequence[str],
-    spot_checks: Sequence[str] = (),
 ) -> Source:
-    """Extract the judged voices' features.
-
-    Args:
-        conditions: For every voice, beginning with the clean one.
-        spot_checks: More conditions, which are only tested, and on one voice in four.
-    """
+    """Extract the judged voices' features under `conditions`, which begin with the clean one."""
     voices.require_speakers(MIN_SPEAKERS, opinions.labelled_voices)
-    found = extract(voices, plan, conditions, opinions.voices)
-    clean = found[CLEAN]
+    clean = extract(voices, plan, only=opinions.voices)[CLEAN]
     ids = sorted(set(clean.row_voices))
-    if spot_checks:
-        found |= extract(voices, plan, spot_checks, ids[::4])
-    rows = {}
-    for condition, each in found.items():
-        voice = positions(each.row_voices, ids)
-        rows[condition] = Rows(
-            voice[voice >= 0], each.features[voice >= 0], each.seconds[voice >= 0]
-        )
+    number = {clean.recordings[index]: int(index) for index in np.unique(clean.recording)}
+    is_slow = any(each.is_slow for each in plan.sets)
+    rows = {CLEAN: _rows(clean, ids, number)}
+    for condition in conditions[1:]:
+        limit = _COPIES[condition in TRAINING_CONDITIONS, is_slow]
+        chosen = [each for each in to_copy(clean.recordings, condition, limit) if each in number]
+        rows[condition] = _rows(extract_copies(chosen, plan, condition), ids, number)
     speakers = _join_copies(voices, _speakers(voices, ids), rows[CLEAN])
     corpus = _corpus(voices, opinions, ids, speakers, rows, plan)
-    return Source(corpus, plan, voices, Fingerprints.of(voices, ids), clean.cues)
+    _, occasions = encode([clean.recordings[index].occasion for index in clean.recording])
+    return Source(corpus, plan, voices, Fingerprints.of(voices, ids), clean, occasions)
+
+
+def _rows(found: Utterances, ids: Sequence[str], number: Mapping[Recording, int]) -> Rows:
+    recording = np.array([number[found.recordings[index]] for index in found.recording], np.intp)
+    return Rows(positions(found.row_voices, ids), found.features, found.seconds, recording)
 
 
 def from_table(table: FeatureTable, opinions: Targets, band: Band) -> Source:
@@ -101,7 +113,8 @@ def from_table(table: FeatureTable, opinions: Targets, band: Band) -> Source:
         speakers = _join_copies(table.voices, speakers, rows[CLEAN])
     corpus = _corpus(table.voices, opinions, ids, speakers, rows, plan)
     _warn_of_answers(corpus, opinions.only(ids).likability(ids), plan.names)
-    return Source(corpus, plan, table.voices, Fingerprints.of(table.voices, ids), None)
+    occasions = np.zeros(len(corpus.clean.voice), np.intp)
+    return Source(corpus, plan, table.voices, Fingerprints.of(table.voices, ids), None, occasions)
 
 
 def measured_voices(table: FeatureTable, judged: set[str]) -> list[str]:

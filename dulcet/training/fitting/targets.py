@@ -1,12 +1,13 @@
 """Everything that listeners said, and the labels that follow from it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from dulcet.errors import TableError
+from dulcet.models.card import ATTRACTIVENESS, LIKABILITY, MERIT
 from dulcet.training.analysis import Reliability, label_reliability
 from dulcet.training.arrays import Float64s, deviations_by
 from dulcet.training.labels import Method, Panel
@@ -32,27 +33,38 @@ class Targets:
         ratings: The source of likability. Without any, it is the consensus merit.
         quality: What `ratings` rate.
         judgements: The source of the merit space.
+        traits: Further ratings, by name, each of which becomes an output.
     """
 
     ratings: Ratings | None
     quality: str
     judgements: Judgements
     labelling: Labelling
+    traits: Mapping[str, Ratings] = field(default_factory=dict)
 
     @classmethod
     def read(
-        cls, voices: Voices, ratings: Path | None, comparisons: Path | None, labelling: Labelling
+        cls,
+        voices: Voices,
+        ratings: Path | None,
+        comparisons: Path | None,
+        labelling: Labelling,
+        traits: Sequence[str] = (),
     ) -> "Targets":
         """Read either table or both. Raises `TableError`."""
-        rated = read_ratings(ratings, voices.ids) if ratings else {}
+        traits = _trait_names(traits, ratings)
+        rated = read_ratings(ratings, voices.ids, extra=traits) if ratings else {}
         compared = read_comparisons(comparisons, voices.ids) if comparisons else None
-        quality = next(iter(rated), "")
-        if quality and np.ptp(rated[quality].value) == 0:
-            raise TableError(f"{ratings}: all {len(rated[quality])} {quality} ratings are the same")
+        quality = next((name for name in rated if name not in traits), "")
+        for name in filter(None, [quality, *traits]):
+            if np.ptp(rated[name].value) == 0:
+                raise TableError(f"{ratings}: all {len(rated[name])} {name} ratings are the same")
         # Likability ratings shape the merit space only when nothing speaks of attractiveness.
         paired = rated.get("attractiveness") or (None if compared else rated.get(quality))
         judgements = Judgements.of(paired, compared, voices.grouping(labelling.within))
-        return cls(rated.get(quality), quality, judgements, labelling)
+        return cls(
+            rated.get(quality), quality, judgements, labelling, {n: rated[n] for n in traits}
+        )
 
     @property
     def groups(self) -> Mapping[str, str]:
@@ -77,7 +89,20 @@ class Targets:
     def only(self, voices: Collection[str]) -> "Targets":
         """What was said of these voices alone."""
         ratings = None if self.ratings is None else self.ratings.only(voices)
-        return replace(self, ratings=ratings, judgements=self.judgements.only(voices))
+        traits = {name: each.only(voices) for name, each in self.traits.items()}
+        return replace(
+            self, ratings=ratings, judgements=self.judgements.only(voices), traits=traits
+        )
+
+    def trait(
+        self, name: str, voices: Sequence[str], learnt_from: "Targets | None" = None
+    ) -> Float64s:
+        """Each voice's label for a trait, or NaN. It is made as likability's is."""
+        known = learnt_from or self
+        if not (len(self.traits[name]) and len(known.traits[name])):
+            return np.full(len(voices), np.nan)
+        rated, known = (replace(each, ratings=each.traits[name]) for each in (self, known))
+        return rated.likability(voices, known)
 
     def likability(self, voices: Sequence[str], learnt_from: "Targets | None" = None) -> Float64s:
         """Each voice's label, or NaN. Listeners' scales and weights come from `learnt_from`."""
@@ -135,3 +160,13 @@ class Targets:
             within = f" within each {labelling.within or 'sex'}" if self.groups else ""
             text += f" Each listener was first standardised{within}."
         return text
+
+
+def _trait_names(columns: Sequence[str], ratings: Path | None) -> list[str]:
+    names = list(dict.fromkeys(column.strip().casefold() for column in columns))
+    for name in names:
+        if ratings is None:
+            raise TableError(f"the trait {name!r} needs a table of ratings (--ratings)")
+        if name in (LIKABILITY, ATTRACTIVENESS, MERIT):
+            raise TableError(f"{name!r} is one of a model's own outputs, and cannot be a trait")
+    return names

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dulcet.models.card import LIKABILITY
 from dulcet.training.arrays import Float64s, Mask
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.fitting.predictor import LIKABILITY, Fitted, Learner
+from dulcet.training.fitting.predictor import Fitted, Learner
 from dulcet.training.fitting.targets import Targets
+from dulcet.training.recipes.parts import Fit, Head
+from dulcet.training.tables.ids import positions
 
 # The shares of a fold's training speakers, in quarters, at which the learning curve is taken.
 _CURVE_QUARTERS = (1, 2)
@@ -29,6 +32,7 @@ class Fold:
         candidates: Each candidate's likability.
         development: Each candidate's (labels, predictions) on the voices that tuned it.
         curve: By quarters used: (training speakers, likability).
+        traits: Each trait's (labels, predictions), about its mean training label.
     """
 
     held: Mask
@@ -42,6 +46,7 @@ class Fold:
     candidates: Mapping[str, Float64s]
     development: Mapping[str, tuple[Float64s, Float64s]]
     curve: Mapping[int, tuple[int, Float64s]]
+    traits: Mapping[str, tuple[Float64s, Float64s]]
 
 
 def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) -> Fold:
@@ -52,11 +57,12 @@ def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) ->
     centre = float(fit.corpus.target.mean())
     scores = {condition: tested.scores(fitted.predictor, condition) for condition in corpus.rows}
     clean = tested.scores(fitted.predictor)
+    learnt_from = opinions.only(training.voices)
     curve = _smaller_fits(learner, fit.corpus, tested)
     return Fold(
         held=held,
         centre=centre,
-        labels=opinions.likability(tested.voices, opinions.only(training.voices)) - centre,
+        labels=opinions.likability(tested.voices, learnt_from) - centre,
         likability={name: each[:, 0] - centre for name, each in scores.items()},
         attractiveness={name: each[:, 1:] @ fitted.consensus for name, each in scores.items()},
         merits=clean[:, 1:],
@@ -68,6 +74,14 @@ def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) ->
             for name, each in fit.candidates.items()
         },
         curve={**curve, 4: (fit.corpus.speaker_count, clean[:, 0] - centre)},
+        traits={
+            name: (
+                opinions.trait(name, tested.voices, learnt_from) - mean,
+                tested.scores(each.best.head) - mean,
+            )
+            for name, each in fitted.traits.items()
+            for mean in [each.corpus.target.mean()]
+        },
     )
 
 
@@ -94,15 +108,20 @@ def pooled(folds: Sequence[Fold], parts: Sequence[Float64s]) -> Float64s:
 def unheard_outputs(fitted: Fitted, corpus: Corpus, held: Mask) -> Float64s:
     """What the final model would give the `held` voices' utterances, had it not heard them.
 
+    The columns are the predictor's, then the traits.
     It scores its own training voices with too much spread, and the folds' models have other
     settings. So it is refitted without those voices, with its settings and labels as they are.
     """
     tested = corpus.only(held)
-    heads = tuple(
-        fit.best.refit(fit.corpus.only(~np.isin(fit.corpus.speakers, tested.speakers)))
-        for fit in fitted.fits.values()
-    )
-    return replace(fitted.predictor, heads=heads)(tested.clean.features)
+    rest, features = corpus.only(~held), tested.clean.features
+
+    def refit(fit: Fit) -> Head:
+        target = np.append(fit.corpus.target, np.nan)[positions(rest.voices, fit.corpus.voices)]
+        return fit.best.refit(rest.labelled(target))
+
+    predictor = replace(fitted.predictor, heads=tuple(map(refit, fitted.fits.values())))
+    traits = (refit(fit)(features) for fit in fitted.traits.values())
+    return np.column_stack([predictor(features), *traits])
 
 
 def _smaller_fits(

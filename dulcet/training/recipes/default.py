@@ -1,7 +1,7 @@
 """Dulcet's recipe: ridge, SVR or an MLP, whichever an inner cross-validation favours."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,60 +11,80 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 from dulcet.training.arrays import Float64s, Mask
+from dulcet.training.conditions import HURRIED, TRAINING_CONDITIONS
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.merit import Judgements, MeritSpace, choose_merit, fit_merit
 from dulcet.training.metrics import cc
-from dulcet.training.recipes.front_end import View
+from dulcet.training.recipes.nuisance import Strengths
 from dulcet.training.recipes.parts import Candidate, Fit, Head, Recipe, sample_rows
 from dulcet.training.recipes.ridge import Penalty, penalties_for, ridge_weights
+from dulcet.training.recipes.view import View
 
 INNER_FOLDS = 5
+_STEADY = Strengths(shift=20.0, scatter=60.0, delay=700.0, utterance=0.3)
+# Traits lie more in what rooms and microphones change: as steady, they would lose 0.06 of their r.
+_TRAIT_STEADY = Strengths(shift=0.8, scatter=1.0, delay=3.0, utterance=0.1)
 # A model that found nothing still needs scores that differ, for its percentiles.
 _LEAST_CORRELATION = 0.1
+# Only ridge is penalised for moving with the copies, so the others must show that they do not.
+_LEEWAY_SD = 0.05
 
 _Regress = Callable[[View], Any]
 
 
 def learn(corpus: Corpus, seed: int) -> Fit:
-    """Fit each candidate. Ridge stays unless another is a standard error better on all copies."""
-    view = View.of(corpus)
+    """Fit each candidate. Ridge stays unless another is a standard error better, and as steady."""
+    return _learn(View.of(corpus), seed, _STEADY, {"svr": _svr, "mlp": partial(_mlp, seed)})
+
+
+def learn_trait(corpus: Corpus, seed: int) -> Fit:
+    """Fit ridge alone. A trait such as energy may follow the speed of speech."""
+    return _learn(View.of(corpus, ignored=[HURRIED]), seed, _TRAIT_STEADY, {})
+
+
+def _learn(view: View, seed: int, strengths: Strengths, others: Mapping[str, _Regress]) -> Fit:
+    corpus = view.corpus
     splits = [(held, view.only(~held), view.only(held)) for held in corpus.folds(INNER_FOLDS, seed)]
-    regressions: dict[str, _Regress] = {
-        "ridge": _tuned_ridge(view, splits),
-        "svr": _svr,
-        "mlp": partial(_mlp, seed),
-    }
-    candidates, merit = {}, {}
-    for name, regress in regressions.items():
-        scores = np.empty((len(corpus), 1 + len(view.degraded)))
+    candidates, accuracy, unsteadiness = {}, {}, {}
+    for name, regress in {"ridge": _tuned_ridge(view, splits, strengths), **others}.items():
+        scores = np.empty((len(corpus), 1 + len(view.nuisance.changes)))
         for held, training, tested in splits:
             scores[held] = tested.scores(regress(training).predict)
         candidates[name] = _calibrated(view, regress, scores[:, 0])
-        merit[name] = float(np.mean([cc(view.target, each) for each in scores.T]))
-    merit["ridge"] += _standard_error(merit["ridge"], corpus)
-    return Fit(corpus, candidates, max(merit, key=merit.__getitem__))
+        accuracy[name] = float(np.mean([cc(view.target, each) for each in scores.T]))
+        moved = np.square(scores - scores[:, :1]).mean(axis=0)
+        unsteadiness[name] = math.sqrt(moved.max() / (scores[:, 0].var() or 1))
+    accuracy["ridge"] += _standard_error(accuracy["ridge"], corpus)
+    steady = [name for name in accuracy if unsteadiness[name] <= unsteadiness["ridge"] + _LEEWAY_SD]
+    return Fit(corpus, candidates, max(steady, key=accuracy.__getitem__))
 
 
 def _standard_error(correlation: float, corpus: Corpus) -> float:
     return (1 - correlation**2) / math.sqrt(corpus.speaker_count)
 
 
-def _tuned_ridge(view: View, splits: Sequence[tuple[Mask, View, View]]) -> _Regress:
+def _tuned_ridge(
+    view: View, splits: Sequence[tuple[Mask, View, View]], strengths: Strengths
+) -> _Regress:
     penalties = penalties_for(view.corpus)
     scores = np.empty((len(view.means), len(penalties)))
     for held, training, tested in splits:
         inputs = tested.by_voice(tested.utterances) - training.means.mean(axis=0)
-        scores[held] = inputs @ ridge_weights(training, penalties)
+        scores[held] = inputs @ ridge_weights(training, penalties, strengths)
     # Inner folds are too noisy to name one best penalty, so all that might be it are averaged.
     found = np.array([cc(view.target, each) for each in scores.T])
     best = np.flatnonzero(found >= found.max() - _standard_error(found.max(), view.corpus))
     spreads = scores[:, best].std(axis=0)
-    return partial(_ridge, [penalties[i] for i in best], 1 / np.where(spreads > 0, spreads, 1))
+    return partial(
+        _ridge, strengths, [penalties[i] for i in best], 1 / np.where(spreads > 0, spreads, 1)
+    )
 
 
-def _ridge(penalties: Sequence[Penalty], shares: Float64s, view: View) -> LinearRegression:
+def _ridge(
+    strengths: Strengths, penalties: Sequence[Penalty], shares: Float64s, view: View
+) -> LinearRegression:
     regressor = LinearRegression()
-    regressor.coef_ = ridge_weights(view, penalties) @ shares
+    regressor.coef_ = ridge_weights(view, penalties, strengths) @ shares
     regressor.intercept_ = -view.means.mean(axis=0) @ regressor.coef_
     regressor.n_features_in_ = len(regressor.coef_)
     return regressor
@@ -103,7 +123,8 @@ def _calibrated(view: View, regress: _Regress, tuning: Float64s) -> Candidate:
         return Head(view.scaling, (regressor,), slope, view.corpus.target.mean() - slope * mean)
 
     scores = view.corpus.target.mean() + slope * (tuning - tuning.mean())
-    return Candidate(fit(view), lambda corpus: fit(View.of(corpus)), scores)
+    ignored = set(TRAINING_CONDITIONS).difference(view.nuisance.changes)
+    return Candidate(fit(view), lambda corpus: fit(View.of(corpus, ignored)), scores)
 
 
 def _fit_space(judgements: Judgements, dims: int | None, seed: int) -> MeritSpace:
@@ -117,4 +138,5 @@ RECIPE = Recipe(
     "native",
     learn,
     _fit_space,
+    learn_trait=learn_trait,
 )

@@ -126,6 +126,7 @@ class Recipe:
         fit_space: Fits merits, given any fixed dimensions and a seed. Without it the model's
             one merit is its likability.
         plane: For two dimensions, the combinations of merits to learn, if not the axes.
+        learn_trait: Takes the place of `learn` for a trait.
     """
 
     name: str
@@ -134,6 +135,7 @@ class Recipe:
     learn: Callable[[Corpus, int], Fit]
     fit_space: Callable[[Judgements, int | None, int], MeritSpace] | None
     plane: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    learn_trait: Callable[[Corpus, int], Fit] | None = None
 
 
 def sample_rows(count: int, limit: int = MAX_KERNEL_ROWS) -> Indices:

@@ -1,4 +1,4 @@
-"""Ridge regression that also penalises what should not matter: the channel and the utterance."""
+"""Ridge regression that also penalises what should not matter, such as the room."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -9,11 +9,10 @@ from scipy.linalg import cho_factor, cho_solve
 
 from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus
-from dulcet.training.recipes.front_end import View
+from dulcet.training.recipes.nuisance import Strengths
+from dulcet.training.recipes.view import View
 
-_CHANNEL_PENALTY = 3.0
-_UTTERANCE_PENALTY = 0.3
-# The strengths below suit this many voices. More voices need less.
+# The penalties below suit this many voices. More voices need less.
 _USUAL_VOICES = 300
 _LEAST_RELEVANCE = 0.01
 # The cost is cubic in features, so only this many, the most relevant, get a weight.
@@ -39,7 +38,7 @@ def penalties_for(corpus: Corpus) -> list[Penalty]:
     return [Penalty(*each) for each in product((0.3, 1, 3, 10), (0, 2, 4), later_sets)]
 
 
-def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Float64s:
+def ridge_weights(view: View, penalties: Sequence[Penalty], strengths: Strengths) -> Float64s:
     """A column of feature weights for each of `penalties`."""
     trust = view.trust / view.trust.sum()
     inputs = view.means - trust @ view.means
@@ -49,10 +48,7 @@ def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Float64s:
     weights = np.zeros((view.means.shape[1], len(penalties)))
     if not covariance.any():
         return weights
-    matrix = inputs.T @ inputs + _UTTERANCE_PENALTY * _mean_square(view.wobble[:, used])
-    for copy in view.degraded:
-        change = copy[:, used] - view.by_voice(view.utterances)[:, used]
-        matrix += _CHANNEL_PENALTY / len(view.degraded) * _mean_square(change)
+    matrix = inputs.T @ inputs + view.nuisance.penalty(used, strengths)
     unit = len(used) / 100 * min(1, _USUAL_VOICES / len(inputs))
     later = used >= (view.corpus.first_set or len(weights))
     for column, (strength, focus, later_sets) in enumerate(penalties):
@@ -61,7 +57,3 @@ def ridge_weights(view: View, penalties: Sequence[Penalty]) -> Float64s:
         diagonal[later] *= later_sets
         weights[used, column] = cho_solve(cho_factor(matrix + np.diag(diagonal)), covariance)
     return weights
-
-
-def _mean_square(rows: Float64s) -> Float64s:
-    return rows.T @ rows / len(rows)

@@ -1,0 +1,108 @@
+"""The ways in which features vary while the speaker stays the same, as a penalty on weights."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dulcet.training.arrays import Float64s, Indices, Mask
+from dulcet.training.conditions import DELAYS, HURRIED, TRAINING_CONDITIONS
+from dulcet.training.fitting.corpus import Corpus, Predict
+
+# Haste may move single voices: it is only on average that it must not pay.
+_SCATTER_SHARE = {HURRIED: 0.2}
+_SAME_LENGTH_SECONDS = 0.1
+
+
+class Strengths(NamedTuple):
+    """The weight of each squared change in a score.
+
+    Attributes:
+        shift: Of the mean change that a condition makes.
+        scatter: Of each voice's change about that mean, averaged over the conditions.
+        delay: Of one utterance's change when its audio starts a little later.
+        utterance: Of one second of speech about its voice's mean.
+    """
+
+    shift: float
+    scatter: float
+    delay: float
+    utterance: float
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisance:
+    """Differences of scaled features.
+
+    Attributes:
+        changes: By condition, how its copies moved each voice's mean; NaN where it has none.
+        delays: How a later start moved each utterance; NaN where that was not measured.
+        deviations: Each utterance less its voice's mean, times the root of its seconds.
+    """
+
+    changes: Mapping[str, Float64s]
+    delays: Float64s
+    deviations: Float64s
+    _penalties: dict[object, Float64s] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, corpus: Corpus, scale: Predict) -> "Nuisance":
+        """Measure `corpus`'s training copies through `scale`."""
+        rows = corpus.clean
+        utterances = scale(rows.features)
+        conditions = [name for name in TRAINING_CONDITIONS[1:] if name in corpus.rows]
+        delays = np.full(utterances.shape, np.nan)
+        if DELAYS in conditions:
+            clean, later = same_utterances(corpus, DELAYS)
+            delays[clean] = scale(corpus.rows[DELAYS].features[later]) - utterances[clean]
+        deviations = utterances - rows.means(utterances, len(corpus))[rows.voice]
+        return cls(
+            {name: corpus.change(scale, name, utterances) for name in conditions},
+            delays,
+            deviations * np.sqrt(rows.seconds)[:, None],
+        )
+
+    def only(self, voices: Mask, utterances: Mask) -> "Nuisance":
+        """That of the marked voices, whose clean utterances are marked too."""
+        changes = {name: each[voices] for name, each in self.changes.items()}
+        return Nuisance(changes, self.delays[utterances], self.deviations[utterances])
+
+    def without(self, conditions: Collection[str]) -> "Nuisance":
+        return replace(self, changes={n: c for n, c in self.changes.items() if n not in conditions})
+
+    def penalty(self, columns: Indices, strengths: Strengths) -> Float64s:
+        """The matrix whose quadratic form, in the weights of `columns`, is the penalty."""
+        if (key := (columns.tobytes(), strengths)) not in self._penalties:
+            self._penalties.clear()
+            self._penalties[key] = self._penalty(columns, strengths)
+        return self._penalties[key]
+
+    def _penalty(self, columns: Indices, strengths: Strengths) -> Float64s:
+        parts = [
+            (_known(self.deviations, columns), strengths.utterance),
+            (_known(self.delays, columns), strengths.delay),
+        ]
+        for condition, each in self.changes.items():
+            if len(change := _known(each, columns)):
+                shift = change.mean(axis=0, keepdims=True)
+                scatter = strengths.scatter * _SCATTER_SHARE.get(condition, 1) / len(self.changes)
+                parts += [(shift, strengths.shift), (change - shift, scatter)]
+        rows = np.concatenate([part * np.sqrt(w / len(part)) for part, w in parts if len(part)])
+        return rows.T @ rows
+
+
+def same_utterances(corpus: Corpus, condition: str) -> tuple[Indices, Indices]:
+    """The clean rows, and those of `condition`, that were cut at the same places."""
+    clean, copy = corpus.clean, corpus.rows[condition]
+    if clean.recording is None or copy.recording is None:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    size = clean.recording.max() + 1
+    alike = np.bincount(clean.recording, minlength=size) == np.bincount(copy.recording, None, size)
+    first, second = np.flatnonzero(alike[clean.recording]), np.flatnonzero(alike[copy.recording])
+    close = np.abs(clean.seconds[first] - copy.seconds[second]) < _SAME_LENGTH_SECONDS
+    return first[close], second[close]
+
+
+def _known(rows: Float64s, columns: Indices) -> Float64s:
+    return np.take(rows[np.isfinite(rows[:, 0])], columns, axis=1)
