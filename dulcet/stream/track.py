@@ -221,7 +221,7 @@ class Track:
         count = len(self._waiting) - (self._segmenter.blocks - self._segmenter.span.end)
         if count >= at_least:
             assert self._extraction is not None
-            blocks, clipped = zip(*(self._waiting.popleft() for _ in range(count)), strict=True)
+            blocks, clipped = zip(*[self._waiting.popleft() for _ in range(count)], strict=True)
             samples = np.concatenate(blocks)
             self._extraction.push(samples)
             if self._voice:
