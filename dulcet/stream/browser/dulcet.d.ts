@@ -44,20 +44,22 @@ export interface MicrophoneOptions extends TrackOptions {
   audio?: MediaTrackConstraints;
 }
 
-export interface PcmOptions extends StreamOptions {
+export interface PcmFormat {
   sampleRate: number;
   encoding?: "pcm_s16le" | "pcm_f32le" | "mulaw" | "alaw";
   /** How many are interleaved. Each is scored on its own. */
   channels?: number;
   /** Score only this channel. */
   channel?: number;
+}
+
+export interface PcmOptions extends StreamOptions, PcmFormat {
   /** The class to connect with, in place of the platform's. */
   WebSocket?: new (url: string) => unknown;
 }
 
-export interface FileOptions extends Options {
-  /** Score only this channel. */
-  channel?: number;
+/** With a `sampleRate`, the file is raw samples. */
+export interface FileOptions extends Options, Partial<PcmFormat> {
   /** Its suffix identifies a headerless format, such as `.ulaw`. By default the file's own name. */
   filename?: string;
   /** Gets a message for damage in the file that was passed over. By default it is logged. */
@@ -104,6 +106,6 @@ export function openStream(options: PcmOptions): Promise<PcmStream>;
 
 /** All events of an audio file in any format that `dulcet score` reads. A path works in Node. */
 export function scoreFile(
-  file: Blob | ArrayBuffer | Uint8Array | string | URL,
+  file: Blob | ArrayBuffer | ArrayBufferView | string | URL,
   options?: FileOptions,
 ): Promise<DulcetEvent[]>;

@@ -218,13 +218,7 @@ class Connection {
   }
 
   constructor({ WebSocket = globalThis.WebSocket, ...options }, onOver) {
-    const { sampleRate, encoding, channels, token } = options;
-    const address = endpoint("stream", options, {
-      sample_rate: sampleRate,
-      encoding,
-      channels,
-      token,
-    });
+    const address = endpoint("stream", options, { token: options.token });
     address.protocol = address.protocol.replace("http", "ws");
     this.#onEvent = options.onEvent;
     this.#onOver = onOver;
@@ -326,7 +320,7 @@ class Connection {
   }
 }
 
-function endpoint(name, { url, speaker, call, team, store, channel, endSilenceMs }, more) {
+function endpoint(name, { url, speaker, call, team, store, ...audio }, more) {
   const home = new URL(import.meta.url);
   url ??= home.protocol.startsWith("http") ? home.origin : LOCAL_SERVER;
   const address =
@@ -337,7 +331,9 @@ function endpoint(name, { url, speaker, call, team, store, channel, endSilenceMs
   address.protocol = address.protocol.replace("ws", "http");
   address.pathname = address.pathname.replace(/(\/v1\/(stream|score))?\/*$/, `/v1/${name}`);
   address.hash = "";
-  const query = { speaker, call, team, store, channel, end_silence_ms: endSilenceMs, ...more };
+  const { sampleRate, encoding, channels, channel, endSilenceMs } = audio;
+  const format = { sample_rate: sampleRate, encoding, channels, channel };
+  const query = { ...format, end_silence_ms: endSilenceMs, speaker, call, team, store, ...more };
   for (const [key, value] of Object.entries(query)) {
     if ((value ?? "") !== "") address.searchParams.set(key, value);
   }

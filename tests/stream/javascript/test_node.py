@@ -92,22 +92,25 @@ def test_a_file_is_scored_by_path_or_bytes_and_refusals_are_named(project, nativ
     (project / "call.ulaw").write_bytes(encode(signals.speech(8000), "mulaw"))
     script = """
         const { path, ...options } = given;
+        const raw = { sampleRate: 8000, encoding: "mulaw" };
         print([
           await scoreFile(path, options),
           await scoreFile(readFileSync(path), options),
           await scoreFile("call.ulaw", options),
+          await scoreFile(readFileSync("call.ulaw"), { ...options, ...raw }),
           await codeOf(scoreFile(path, { ...options, token: "wrong" })),
           await codeOf(scoreFile("package.json", options)),
           await codeOf(scoreFile("absent.wav", options)),
           await codeOf(scoreFile(path, { url: "not an address" })),
         ]);
     """
-    by_path, by_bytes, headerless, *codes = node(
+    by_path, by_bytes, headerless, raw, *codes = node(
         project, script, path=str(SAMPLE_FILE), url=server.http, token=SEND_TOKEN
     )
     expected = [score.likability for score in signals.scores(native.score_file(SAMPLE_FILE))]
     assert likabilities(by_path) == likabilities(by_bytes) == expected
     assert (headerless[0]["sample_rate"], len(likabilities(headerless))) == (8000, len(expected))
+    assert likabilities(raw) == likabilities(headerless)
     assert codes == ["unauthorized", "bad_audio", "ENOENT", "refused"]
 
 
