@@ -87,6 +87,8 @@ export interface Cues {
 }
 /**
  * Audio that could not be judged. `hint` says what to check, where that is known.
+ *
+ * `talker` is given only for `too_quiet` speech in the voice of a known talker.
  */
 export interface SkippedEvent {
   channel: number;
@@ -106,6 +108,7 @@ export interface SkippedEvent {
   type: "skipped";
   hint?: string;
   cues?: Cues;
+  talker?: number;
 }
 /**
  * A talker's totals. The scores are absent if nothing was scored.
