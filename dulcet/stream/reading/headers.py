@@ -23,7 +23,8 @@ SIGNATURES = {
         "caf": rb"caff\0\x01\0\0desc",
         "flac": rb"fLaC[\0\x80]\0\0\x22",
         "flv": rb"FLV\x01.\0\0\0\x09",
-        "id3": rb"ID3[\x02-\x04]\0[\0\x10\x40\x80\xc0][\0-\x7f]{4}",
+        # Not the content of a WAV's chunk.
+        "id3": rb"ID3(?<!(?:id3|ID3) ....ID3)[\x02-\x04]\0[\0\x10\x40\x80\xc0][\0-\x7f]{4}",
         "matroska": rb"\x1a\x45\xdf\xa3.{1,40}?(?:webm|matroska)",
         "mp4": rb"ftyp(?<=\0\0\0.ftyp)(?!hei|mif|avif)[ -~]{4}",  # Not an embedded picture.
         "ogg": rb"OggS\0\x02\0{8}",

@@ -36,7 +36,7 @@ class Part:
         self._signatures = [] if self.headerless else headers.later_signatures(self.kind, head)
         self._chunk = headers.find_audio_chunk(source, self.kind, self.start)
         if self._chunk:  # A tag in a chunk before the samples begins no other file.
-            self._body = self._chunk.start + 1
+            self._body = min(self._chunk.start + 1, self._chunk.end)
         self._options = dict(self.headerless.options) if self.headerless else {}
         first_frame = self._first_frame(head)
         self.mp3_frame_count = headers.mp3_frame_count(first_frame)

@@ -1,8 +1,11 @@
 """A file or a pipe, read at any offset that it still holds."""
 
 import io
+import os
 import re
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import BinaryIO
 
 _CHUNK_BYTES = 2**16
@@ -14,12 +17,12 @@ class Source:
     """The bytes of a recording. A pipe's are kept until they are released.
 
     Attributes:
-        size: None for a pipe.
+        size: As it was at first, should the file still be growing. None for a pipe.
     """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self.size = file.seek(0, io.SEEK_END) if file.seekable() else None
+        self.size = file.seek(0, io.SEEK_END) if _is_seekable(file) else None
         self._read_available = getattr(file, "read1", file.read)
         self._held, self._held_from = bytearray(), 0
 
@@ -27,7 +30,7 @@ class Source:
         """Up to `count` bytes. A live pipe is waited for only until it has `at_least`."""
         if self.size is not None:
             self._file.seek(min(offset, self.size))
-            return self._file.read(count)
+            return self._file.read(max(min(count, self.size - offset), 0))
         start = offset - self._held_from
         while len(self._held) < start + (at_least or count):
             if not (arrived := self._read_available(_CHUNK_BYTES)):
@@ -47,6 +50,14 @@ class Source:
             if found is not None:
                 return offset + found if offset + found < end else None
         return None
+
+
+def _is_seekable(file: BinaryIO) -> bool:
+    # On Windows a pipe claims to be seekable.
+    with suppress(AttributeError, OSError):
+        if stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):
+            return False
+    return file.seekable()
 
 
 def first_match(patterns: Sequence[re.Pattern[bytes]], data: bytes, start: int = 0) -> int | None:

@@ -16,6 +16,7 @@ from tests.recordings import SECONDS, Pipe, delay, encoded, read
 
 FRAGMENTED = "-movflags frag_keyframe+empty_moov -frag_duration 1000000"
 LIST_CHUNK = b"LIST" + struct.pack("<I", 4000) + b"INFO" + b"x" * 3996
+ID3_TAG = b"ID3\x03\0\0\0\0\0\x14" + bytes(20)
 file_and_pipe = pytest.mark.parametrize("piped", [False, True], ids=["file", "pipe"])
 
 
@@ -42,9 +43,25 @@ def test_a_wav_is_read_to_its_end_whatever_its_header_says(length, piped):
 
 
 @file_and_pipe
-def test_metadata_after_the_samples_is_not_played(piped):
-    samples, _, _ = read(encoded(".wav") + LIST_CHUNK, piped=piped)
+@pytest.mark.parametrize("first", [b"", b"id3 \x1e\0\0\0" + ID3_TAG], ids=["list", "id3"])
+def test_metadata_after_the_samples_is_not_played(first, piped):
+    samples, _, said = read(encoded(".wav") + first + LIST_CHUNK, piped=piped)
     np.testing.assert_array_equal(samples, read(encoded(".wav"))[0])
+    assert not said
+
+
+@file_and_pipe
+@pytest.mark.parametrize("suffix", [".aac", ".flac", ".mp3", ".wav"])
+def test_tags_around_a_file_are_no_parts_of_it(suffix, piped):
+    content = ID3_TAG + encoded(suffix) + ID3_TAG
+    assert_whole(*read(content, f"a{suffix}", piped=piped), within=0.12)
+
+
+@file_and_pipe
+def test_a_header_with_no_samples_may_come_first(piped):
+    whole = encoded(".wav")
+    empty = with_data_length(whole, 0)[: whole.index(b"data") + 8]
+    assert_whole(*read(empty + whole, piped=piped))
 
 
 @file_and_pipe
