@@ -67,9 +67,9 @@ class TimestampClock:
     def _gap(
         self, packet: "av.Packet[Any]", frame: av.AudioFrame, duration: float
     ) -> tuple[float, bool]:
-        if frame.pts is None:
+        if (time := frame.time) is None:
             return 0.0, False
-        gap = self._gap_until(float(frame.pts * packet.time_base))
+        gap = self._gap_until(time)
         tolerance = _ROUNDING_SECONDS if self._has_skipped else _JITTER_SECONDS
         return (gap, self.is_near_damage) if gap > tolerance else (0.0, False)
 

@@ -34,6 +34,7 @@ class TrackReader:
         """The track's samples and gaps, from the packets of the whole container."""
         clock, index = self._clock, self._stream.index
         is_matroska = "matroska" in self._container.format.name
+        tick_seconds = float(self._stream.time_base or 0)  # Matroska has one for all tracks.
         # ASF stores every pause, and hides damage within its packets of fixed size.
         gaps_are_losses = self._part.has_lost_fragments or self._container.format.name == "asf"
         for read in reads:
@@ -44,7 +45,7 @@ class TrackReader:
                 self._is_cut = True
                 continue
             if is_matroska and packet.pts is not None:
-                end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                end = (packet.pts + (packet.duration or 0)) * tick_seconds
                 self._last_packet_seconds = max(self._last_packet_seconds, end)
             if packet.stream_index != index or not (frames := self._decode(packet)):
                 continue
