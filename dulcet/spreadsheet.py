@@ -23,13 +23,14 @@ def csv_line(cells: Iterable[object], end: str = "\n") -> str:
     Pass numbers as numbers, and None for an empty cell. An apostrophe goes before whatever
     could start a formula, and control characters but tabs and line feeds become `?`.
     """
-    row = [_inert(cell) if isinstance(cell, str) else cell for cell in cells]
+    row = [inert(cell) if isinstance(cell, str) else cell for cell in cells]
     could_split = any(isinstance(cell, str) and re.search("[;\t]", cell) for cell in row)
     line = io.StringIO()
-    quoting = csv.QUOTE_NONNUMERIC if could_split else csv.QUOTE_MINIMAL
-    csv.writer(line, quoting=quoting).writerow(row)
+    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC if could_split else csv.QUOTE_MINIMAL)
+    writer.writerow(row)
     return line.getvalue().removesuffix("\r\n") + end
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """`text` with no formula or control character left in it. It still needs quoting."""
     return _INNER_FORMULA.sub(r"\1'", _CONTROL_CHARACTER.sub("?", as_text(text)))

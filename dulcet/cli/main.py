@@ -18,11 +18,8 @@ MODULES_BY_EXTRA = {
     "livekit": ["livekit"],
     "pipecat": ["pipecat"],
     "postgres": ["psycopg"],
-    "train": [
-        "joblib", "matplotlib", "onnx", "scipy", "skl2onnx", "sklearn", "soundfile",
-        "threadpoolctl",
-    ],
-}  # fmt: skip
+    "train": ["joblib", "matplotlib", "onnx", "scipy", "sklearn", "soundfile", "threadpoolctl"],
+}
 _DATA_FORMATS = ("csv", "json", "jsonl")
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, tzinfo
 import msgspec
 
 from dulcet.monitor.history.naming import Row
-from dulcet.spreadsheet import _inert, csv_line
+from dulcet.spreadsheet import inert, csv_line
 
 _MODEL = ("model_name", "model")
 _WHO = ("speaker", "call", "stream", "channel", *_MODEL)
@@ -92,5 +92,5 @@ def _cell(value: object) -> object:
     if isinstance(value, dict | list):
         value = msgspec.json.encode(value).decode() if value else None
     if isinstance(value, str):
-        return _inert(value)
+        return inert(value)
     return round(value, 5) if isinstance(value, float) else value

@@ -104,6 +104,9 @@ def is_burst(frame: av.AudioFrame) -> bool:
 
 
 def _to_array(frame: av.AudioFrame) -> Float32s:
+    if frame.format.is_planar and frame.layout.nb_channels >= 8:
+        # Before 18.1, PyAV crashes as it counts this many planes.
+        [frame] = av.AudioResampler(frame.format.packed).resample(frame)
     dtype = np.dtype(_DTYPES[frame.format.packed.name])
     count = frame.samples * (1 if frame.format.is_planar else frame.layout.nb_channels)
     planes = [np.frombuffer(memoryview(plane), dtype, count) for plane in frame.planes]

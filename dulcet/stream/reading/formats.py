@@ -75,7 +75,8 @@ def open_container(file: Any, demuxer: str | None, options: dict[str, str]) -> I
         "codec_whitelist": _audio_decoders(),
     }
     arguments: dict[str, Any] = {"container_options": options | restrictions, **_TOLERATE_TAGS}
-    return av.open(file, "r", demuxer, **arguments)
+    container: InputContainer = av.open(file, "r", demuxer, **arguments)
+    return container
 
 
 @cache

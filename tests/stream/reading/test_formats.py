@@ -27,6 +27,7 @@ VIDEO = "-f lavfi -i color=s=32x32:r=5:d=20 -ar 44100"
         (".ulaw", "-ar 16000 -f wav"),  # A header outranks the suffix.
         (".wma", ""),
         (".spx", ""),
+        (".ogg", "-af pan=7.1|FL=c0"),
         (".wav", "-metadata title=Jos\udce9"),  # A tag in Latin-1.
         *((suffix, VIDEO) for suffix in (".mp4", ".mkv", ".avi", ".ts", ".flv", ".wmv")),
     ],
