@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
 
-from dulcet.training.arrays import Float64s, Indices, correlation_by, ratio
+from dulcet.training.arrays import Float64s, Indices, Mask, correlation_by, ratio
 
 
 def cc(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -20,18 +21,14 @@ def cc(truth: ArrayLike, predicted: ArrayLike) -> float:
 
 def uar(truth: ArrayLike, predicted: ArrayLike, threshold: float | None = None) -> float:
     """Unweighted average recall (0 to 1) of "above `threshold`", by default the mean truth."""
-    table = _confusion(truth, predicted, threshold)
-    sizes = table.sum(axis=1)
-    return float((table.diagonal() / sizes).mean()) if sizes.all() else 0.5
+    above, said_above = _sides(truth, predicted, threshold)
+    return float(balanced_accuracy_score(above, said_above)) if _has_both(above) else 0.5
 
 
 def auc(truth: ArrayLike, predicted: ArrayLike, threshold: float | None = None) -> float:
     """The chance that a voice truly above `threshold` is predicted higher than one that is not."""
     above = _floats(truth) > _threshold(truth, threshold)
-    high, low = int(above.sum()), int((~above).sum())
-    if not high or not low:
-        return 0.5
-    return float((stats.rankdata(predicted)[above].sum() - high * (high + 1) / 2) / (high * low))
+    return float(roc_auc_score(above, _floats(predicted))) if _has_both(above) else 0.5
 
 
 def cc_p_value(truth: ArrayLike, predicted: ArrayLike) -> float:
@@ -48,7 +45,7 @@ def uar_p_value(truth: ArrayLike, predicted: ArrayLike, threshold: float | None 
 
     Eyben et al. test against one set of random predictions; this counts every such set.
     """
-    table = _confusion(truth, predicted, threshold)
+    table = confusion_matrix(*_sides(truth, predicted, threshold), labels=[False, True])
     return float(stats.fisher_exact(table, alternative="greater").pvalue)
 
 
@@ -156,7 +153,10 @@ def _threshold(truth: ArrayLike, threshold: float | None) -> float:
     return float(_floats(truth).mean()) if threshold is None else threshold
 
 
-def _confusion(truth: ArrayLike, predicted: ArrayLike, threshold: float | None) -> Indices:
+def _sides(truth: ArrayLike, predicted: ArrayLike, threshold: float | None) -> tuple[Mask, Mask]:
     threshold = _threshold(truth, threshold)
-    cell = 2 * (_floats(truth) > threshold) + (_floats(predicted) > threshold)
-    return np.bincount(cell, minlength=4).reshape(2, 2)
+    return _floats(truth) > threshold, _floats(predicted) > threshold
+
+
+def _has_both(above: Mask) -> bool:
+    return bool(above.any() and not above.all())

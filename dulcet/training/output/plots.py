@@ -45,6 +45,20 @@ def learning_curve(results: Results) -> Figure:
     return figure
 
 
+def reliability_curve(results: Results) -> Figure:
+    """How often voices were rated above typical, against the chance that the model gave them."""
+    figure, axes = _axes("chance that the model gave", "share rated above typical")
+    bins = results.reliability_curve
+    given = [each.mean_chance for each in bins]
+    axes.plot([0, 1], [0, 1], linestyle="dashed", label="exactly right", **_GUIDE)
+    axes.vlines(given, *np.transpose([each.share_interval for each in bins]), alpha=0.4)
+    shares = [each.share_above for each in bins]
+    axes.plot(given, shares, marker="o", label="held-out voices,\nwith 95% interval")
+    axes.set(xlim=(0, 1), ylim=(-0.02, 1.02))
+    _legend(axes)
+    return figure
+
+
 def agreement(listeners: Sequence[ListenerAgreement]) -> Figure:
     """How many listeners agree how well with the others."""
     figure, axes = _axes("correlation with the other listeners", "listeners")

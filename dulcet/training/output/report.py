@@ -8,13 +8,12 @@ from matplotlib.figure import Figure
 
 from dulcet.models.card import Card
 from dulcet.training.analysis import ListenerAgreement, listener_agreement
-from dulcet.training.fitting.results import Results
 from dulcet.training.fitting.run import Run
 from dulcet.training.merit.plot import merit_map
 from dulcet.training.output import plots, text
+from dulcet.training.output.verdict import judge, next_step
 
 _MAX_LISTED_LISTENERS = 30
-_CLEAR_GAIN = 0.03
 
 
 def render_report(run: Run, card: Card) -> str:
@@ -30,6 +29,7 @@ def render_report(run: Run, card: Card) -> str:
     figures = {
         "predicted": plots.predicted_against_rated(run),
         "learning": plots.learning_curve(results) if len(results.learning_curve) > 1 else None,
+        "chances": plots.reliability_curve(results) if results.reliability_curve else None,
         "agreement": plots.agreement(listeners) if crowd else None,
         "merit": merit_map(space, run.opinions.groups) if space else None,
         "selection": plots.selection_curves(results.selection) if results.selection else None,
@@ -38,20 +38,21 @@ def render_report(run: Run, card: Card) -> str:
         card=card,
         results=results,
         text=text,
-        advice=_advice(results),
+        verdict=judge(results.likability, results.reliability),
+        step=next_step(results.likability, results.reliability, results.learning_curve),
         listeners=_listener_table([] if crowd else listeners),
         pictures={name: figure and _embedded(figure) for name, figure in figures.items()},
     )
 
 
 def _listeners(run: Run) -> list[ListenerAgreement]:
-    opinions = run.opinions
-    if opinions.ratings is None:
+    targets = run.opinions
+    if targets.ratings is None:
         return []
     return listener_agreement(
-        opinions.ratings,
-        standardise=opinions.labelling.standardise,
-        groups=opinions.groups,
+        targets.ratings,
+        standardise=targets.labelling.standardise,
+        groups=targets.groups,
         speakers=run.source.voices.speakers,
     )
 
@@ -69,19 +70,6 @@ def _listener_table(listeners: list[ListenerAgreement]) -> text.Table:
         for each in listeners
     ]
     return text.Table(header, rows)
-
-
-def _advice(results: Results) -> str:
-    """Whether more voices would help, as far as the learning curve can say."""
-    if len(results.learning_curve) < 2:
-        return "There are too few speakers to draw a learning curve: record more."
-    if not results.likability.better_than_chance:
-        return "The curve cannot say, as the model is not yet clear of chance."
-    *_, (fewer, before), (more, after) = results.learning_curve.items()
-    change = f"going from {fewer} speakers to {more} took CC from {before.cc:.2f} to {after.cc:.2f}"
-    if after.cc - before.cc > _CLEAR_GAIN:
-        return f"Probably: {change}."
-    return f"Perhaps not much: {change}. More listeners for each voice may help more."
 
 
 def _embedded(figure: Figure) -> str:

@@ -1,5 +1,6 @@
 """Figures as rows of text, which the terminal and the report both show."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ from dulcet.training.conditions import CONDITIONS
 from dulcet.training.evaluation import Evaluation
 from dulcet.training.figures import Correlation, Interval
 from dulcet.training.fitting.results import Column, Results
+from dulcet.training.output.verdict import judge, next_step
 
 Row = list[str | float | None]
+_LINE_WIDTH = 100
 
 
 class Table(NamedTuple):
@@ -19,29 +22,48 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
-def verdict(results: Results | Evaluation) -> str:
-    """One sentence on whether the model works."""
+def significance(results: Results | Evaluation) -> str:
+    """One sentence with the correlation behind the verdict, and its p-value."""
     accuracy = results.likability
-    if isinstance(results, Evaluation) and results.heard and results.heard.recordings:
-        return (
-            f"Not a fair test: the model was trained on {results.heard.recordings} of these "
-            f"recordings, which flatters its correlation of {accuracy.cc:.2f}."
-        )
     unheard = "it had not heard" if isinstance(results, Results) else "here"
     p_value = "p < 0.001" if accuracy.p_value < 0.001 else f"p = {accuracy.p_value:.3f}"
     return (
-        f"{'Better' if accuracy.better_than_chance else 'No better'} than chance: on "
-        f"{accuracy.speakers} speakers {unheard}, the model's likability correlates "
+        f"On {accuracy.speakers} speakers {unheard}, the model's likability correlates "
         f"{accuracy.cc:.2f} with the listeners' ({p_value})."
     )
 
 
 def as_text(results: Results | Evaluation) -> str:
-    """The verdict and every table, for a terminal."""
+    """The verdict, the next step and every table, for a terminal."""
     tables = [headline(results), groups(results)]
     if isinstance(results, Results):
-        tables += [channels(results), candidates(results), selection(results)]
-    return "\n\n".join([verdict(results), *(columns(*table) for table in tables if table.rows)])
+        tables += [traits(results), channels(results), candidates(results), selection(results)]
+    shown = (columns(*table) for table in tables if table.rows)
+    return "\n\n".join([_opening(results), significance(results), *shown])
+
+
+def _opening(results: Results | Evaluation) -> str:
+    if isinstance(results, Evaluation) and results.heard and results.heard.recordings:
+        return (
+            f"Not a fair test: the model was trained on {results.heard.recordings} of these "
+            f"recordings, which flatters its correlation of {results.likability.cc:.2f}."
+        )
+    verdict = judge(results.likability, results.reliability)
+    parts = {"How well": verdict.how_well, "Fit for": verdict.fit_for}
+    if isinstance(results, Results):
+        step = next_step(results.likability, results.reliability, results.learning_curve)
+        parts["Next step"] = step.text
+    lines = (
+        textwrap.fill(
+            text,
+            _LINE_WIDTH,
+            initial_indent=f"{name:11}",
+            subsequent_indent=" " * 11,
+            break_on_hyphens=False,
+        )
+        for name, text in parts.items()
+    )
+    return "\n".join([verdict.headline, *lines])
 
 
 def headline(results: Results | Evaluation) -> Table:
@@ -60,8 +82,11 @@ def _headline_rows(results: Results | Evaluation) -> Iterator[Row]:
                 yield [f"{name} CC per speaker", found.cc_per_speaker, None, 0.0]
             yield [f"{name} UAR", found.uar, _span(found.uar_interval), 0.5]
             yield [f"{name} AUC", found.auc, _span(found.auc_interval), 0.5]
-    orders = {"each listener's taste": results.pairs, "the consensus": results.consensus_pairs}
-    for by, pairs in orders.items():
+    pair_figures = {
+        "each listener's taste": results.pairs,
+        "the consensus": results.consensus_pairs,
+    }
+    for by, pairs in pair_figures.items():
         if pairs:
             yield [f"pairs right, by {by}", pairs.accuracy, _span(pairs.accuracy_interval), 0.5]
     if reliability := results.reliability:
@@ -89,9 +114,25 @@ def groups(results: Results | Evaluation) -> Table:
     return Table(header, rows)
 
 
+def traits(results: Results) -> Table:
+    """Each trait's held-out accuracy, and whether the model gives it."""
+    header = ["trait", "CC", "95% interval", "right in 100", "group gap (SD)", "in the model"]
+    rows: list[Row] = [
+        [
+            name,
+            *_correlation(each.accuracy),
+            round(100 * each.accuracy.concordance) if each.accuracy else None,
+            each.gap if results.groups else None,
+            "yes" if each.is_output else "no",
+        ]
+        for name, each in results.traits.items()
+    ]
+    return Table(header, rows)
+
+
 def channels(results: Results) -> Table:
     """Accuracy on degraded copies, and how their likability follows the originals'."""
-    header = ["channel", "voices", "CC", "95% interval", "CC with original", "shift (SD)"]
+    header = ["condition", "voices", "CC", "95% interval", "CC with original", "shift (SD)"]
     rows: list[Row] = [
         [
             CONDITIONS[name][0],
@@ -107,15 +148,15 @@ def channels(results: Results) -> Table:
 
 def candidates(results: Results) -> Table:
     """The candidates for likability side by side, in the shape of Eyben et al.'s Table 4."""
-    rivals = results.candidates
+    figures = results.candidates
     rows: list[Row] = [
-        *_column_rows("held out", [each.held_out for each in rivals.values()]),
-        *_column_rows("development", [each.development for each in rivals.values()]),
-        ["folds won", *(each.folds_won for each in rivals.values())],
-        ["in the model", *("yes" if n == results.chosen["likability"] else None for n in rivals)],
+        *_column_rows("held out", [each.held_out for each in figures.values()]),
+        *_column_rows("development", [each.development for each in figures.values()]),
+        ["folds won", *(each.folds_won for each in figures.values())],
+        ["in the model", *("yes" if n == results.chosen["likability"] else None for n in figures)],
     ]
     heading = "hidden units" if results.recipe == "eyben" else "candidate"
-    return Table([heading, *rivals], rows if len(rivals) > 1 else [])
+    return Table([heading, *figures], rows if len(figures) > 1 else [])
 
 
 def selection(results: Results) -> Table:
