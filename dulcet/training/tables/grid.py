@@ -79,8 +79,8 @@ def read_grids(
     exact = {voice.casefold() for voice in known or ()} if by_voice else set()
     named = _named_like_ratings(sheet, numeric)
     columns = [name for name in numeric if name in named or name in exact]
+    _refuse_answers_in_words(sheet, columns)
     if survey.is_export(sheet.names):
-        _refuse_answers_in_words(sheet, columns)
         chosen = _by_question(sheet, columns, known, extra)
     else:
         chosen = {"likability": {name: sheet.heading(name) for name in columns}}

@@ -142,6 +142,8 @@ def test_previews_and_declined_answers_are_no_ratings(tmp_path):
 def test_exports_that_hold_no_scale_are_refused_with_the_cause(tmp_path):
     with pytest.raises(TableError, match="words with no numbers"):
         read(tmp_path, google(VOICES, cell=lambda point: WORDS[point - 1]))
+    with pytest.raises(TableError, match="words with no numbers"):
+        read(tmp_path, plain(np.array(WORDS)[POINTS - 1]))
     with pytest.raises(TableError, match=r"row \d+: voice\d+ is 'Best'.* as numbers"):
         read(tmp_path, qualtrics(cell=lambda point: "Best" if point == 7 else int(point)))
     expanded = np.array(
