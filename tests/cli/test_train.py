@@ -52,7 +52,7 @@ def test_the_report_needs_no_other_file_and_keeps_names_as_text(planted):
     page = (planted[0] / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page and "<script" not in page
     sources = re.findall(r'(?:src|href)="([^"]*)', page)
-    assert len(sources) == 3
+    assert len(sources) == 4
     assert all(source.startswith("data:image/png") for source in sources)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dulcet.training.columns import columns
-from dulcet.training.conditions import CONDITIONS
+from dulcet.training.conditions import CONDITIONS, TRAINING_CONDITIONS
 from dulcet.training.evaluation import Evaluation
 from dulcet.training.figures import Correlation, Interval
 from dulcet.training.fitting.results import Column, Results
@@ -132,16 +132,20 @@ def traits(results: Results) -> Table:
 
 def channels(results: Results) -> Table:
     """Accuracy on degraded copies, and how their likability follows the originals'."""
-    header = ["condition", "voices", "CC", "95% interval", "CC with original", "shift (SD)"]
+    header = ["condition", "shift (SD)", "CC with original", "CC", "95% interval", "voices"]
+    # Conditions that training never met are the fair test, so they come first.
     rows: list[Row] = [
         [
-            CONDITIONS[name][0],
-            each.accuracy.voices,
-            *_correlation(each.accuracy),
-            each.likability.cc,
+            CONDITIONS[name].description
+            + (" (in training)" if name in TRAINING_CONDITIONS else ""),
             each.likability.shift,
+            each.likability.cc,
+            *_correlation(each.accuracy),
+            each.accuracy.voices,
         ]
-        for name, each in results.channels.items()
+        for name, each in sorted(
+            results.channels.items(), key=lambda item: item[0] in TRAINING_CONDITIONS
+        )
     ]
     return Table(header, rows)
 
