@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dulcet.errors import ModelError
+from dulcet.features.aligned import AlignedSet
 from dulcet.features.band import TELEPHONE, Band
 from dulcet.features.feature_set import FeatureSet
 from dulcet.features.native import NativeSet
@@ -17,6 +18,7 @@ _ALL: tuple[FeatureSet, ...] = (
     SmileSet("egemaps"),
     SmileSet("compare"),
     WavLMSet(),
+    AlignedSet(),
 )
 SETS = {each.name: each for each in _ALL}
 # The set that a card names for columns which Dulcet cannot compute from audio.
