@@ -1,5 +1,6 @@
 """A take: a recording short enough to hold in memory and measure whole."""
 
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,9 +9,12 @@ import soxr
 from dulcet.errors import AudioError
 from dulcet.features.extractor import MIN_SECONDS, Extraction, Extractor
 from dulcet.features.kernels import Float32s
-from dulcet.stream.events import Utterance
-from dulcet.stream.files import Audio
+from dulcet.models.model import Model
+from dulcet.models.profile import Panel
+from dulcet.stream.events import Summary, Utterance
+from dulcet.stream.files import Audio, AudioSource, open_audio
 from dulcet.stream.front_end import FrontEnd
+from dulcet.stream.running import RunningScore
 from dulcet.stream.vad import BLOCK_SECONDS, SpeechDetector
 
 TAKE_RATE = 16000
@@ -59,12 +63,33 @@ class TakeBuffer:
             raise AudioError(message, code="too_long")
 
 
-def read_take(audio: Audio, channel: int | None = None) -> dict[int, Float32s]:
-    """Each channel's samples at `TAKE_RATE`."""
-    buffer = TakeBuffer(audio, channel)
-    for _ in buffer.blocks():
-        pass
-    return dict(zip(buffer.channels, buffer.samples.T, strict=True))
+class TakeScorer:
+    """Scores whole takes, for a model that needs their scripts. Raises `ModelError`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._extractor = model, Extractor(model.card.plan)
+
+    def summary(self, samples: Float32s, script: str, channel: int = 0) -> Summary:
+        """Of one channel at `TAKE_RATE`."""
+        running, panel = RunningScore(self.model, channel), Panel(self.model.card, ())
+        if take := measure_take(self._extractor, samples, TAKE_RATE, script, channel):
+            running.score(take, panel, time.perf_counter())
+        return running.summary(panel)
+
+
+def measure_file(
+    extractor: Extractor, source: AudioSource, script: str, channel: int | None = None
+) -> Utterance | None:
+    """`measure_take` of one channel of a file: by default the one with the most speech."""
+    with open_audio(source) as audio:
+        buffer = TakeBuffer(audio, channel)
+        for _ in buffer.blocks():
+            pass
+    takes = (
+        measure_take(extractor, samples, TAKE_RATE, script, number)
+        for number, samples in zip(buffer.channels, buffer.samples.T, strict=True)
+    )
+    return max(filter(None, takes), key=lambda take: take.speech_seconds, default=None)
 
 
 def measure_take(

@@ -1,10 +1,13 @@
 """`dulcet features`."""
 
 import sys
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import click
 
 from dulcet.cli import options
+from dulcet.cli.script import script_options, script_text, script_words
 
 
 @click.command("features")
@@ -15,11 +18,12 @@ from dulcet.cli import options
     metavar="SET",
     default="native",
     show_default=True,
-    help="native, egemaps, compare, obuchi or wavlm; join several with +.",
+    help="native, egemaps, compare, obuchi, wavlm or aligned; join several with +.",
 )
 @click.option(
     "--band", type=click.Choice(["telephone", "wide"]), default="telephone", show_default=True
 )
+@script_options
 @options.channel
 @options.end_silence
 @click.option(
@@ -33,24 +37,36 @@ def command(
     files: tuple[str, ...],
     sets: str,
     band: str,
+    script: str | None,
+    script_file: BinaryIO | None,
     channel: int | None,
     end_silence_ms: int,
     output_format: str,
 ) -> None:
-    """Write one row of named features per utterance."""
+    """Write one row of named features per utterance, or with a script per take."""
     import json
 
     from dulcet.cli.batch import for_each_file
+    from dulcet.cli.terminal import printable
+    from dulcet.errors import AudioError
     from dulcet.features.band import BANDS
     from dulcet.features.extractor import Extractor
     from dulcet.features.sets import FeaturePlan
     from dulcet.spreadsheet import csv_line
     from dulcet.stream.files import Audio, find_audio, play_file
     from dulcet.stream.session import FeatureSession
+    from dulcet.stream.takes import measure_file
     from dulcet.stream.track import TrackEvent
 
     paths = find_audio(files)
     extractor = Extractor(FeaturePlan.parse(sets, BANDS[band]))
+    script = script_text(script, script_file)
+    if extractor.needs_script != (script is not None):
+        need = "needs --script" if script is None else "uses no script: add +aligned"
+        raise click.UsageError(f"--set {sets} {need}")
+    if script is not None and (unknown := [w.text for w in script_words(script) if w.guessed]):
+        guessed = printable(" ".join(dict.fromkeys(unknown)))
+        click.echo(f"Warning: not in the dictionary, so guessed from spelling: {guessed}", err=True)
     # The trainer takes a table that does not name its band to be of the telephone band.
     stated = {} if band == "telephone" else {"band": band}
     columns = ["file", *stated, "channel", "start", "end", *extractor.plan.names]
@@ -63,6 +79,14 @@ def command(
             channel=channel,
             end_silence_ms=end_silence_ms,
         )
+
+    def measure(path: str) -> Iterator[TrackEvent]:
+        if script is None:
+            yield from play_file(path, open_session)
+        elif take := measure_file(extractor, path, script, channel):
+            yield take
+        else:
+            raise AudioError(f"{path}: holds no speech to align")
 
     def show(event: TrackEvent, file: str) -> None:
         if event.type != "utterance":
@@ -78,5 +102,5 @@ def command(
 
     if output_format == "csv":
         print(csv_line(columns), end="")
-    all_read = for_each_file(paths, lambda path: play_file(path, open_session), show)
+    all_read = for_each_file(paths, measure, show)
     sys.exit(0 if all_read else 1)

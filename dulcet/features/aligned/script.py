@@ -34,24 +34,36 @@ _PART = re.compile(
 )
 _CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro", "cents")}
 _SYMBOLS = {
-    **{"&": ["and"], "%": ["percent"], "+": ["plus"], "=": ["equals"], "@": ["at"]},
-    **{"°": ["degrees"], "#": ["number"], ".": ["dot", ""]},
+    "&": ["and"],
+    "%": ["percent"],
+    "+": ["plus"],
+    "=": ["equals"],
+    "@": ["at"],
+    "°": ["degrees"],
+    "#": ["number"],
+    ".": ["dot", ""],
 }
 _ABBREVIATIONS = {
-    **{"dr": ["doctor", "drive"], "st": ["saint", "street"], "vs": ["versus"], "rd": ["road"]},
-    **{"km": ["kilometers"], "kg": ["kilograms"], "mph": ["miles per hour"], "ave": ["avenue"]},
-    **{"am": ["ay em"], "pm": ["p m"]},
+    "dr": ["doctor", "drive"],
+    "st": ["saint", "street"],
+    "vs": ["versus"],
+    "rd": ["road"],
+    "km": ["kilometers"],
+    "kg": ["kilograms"],
+    "mph": ["miles per hour"],
+    "ave": ["avenue"],
+    "am": ["ay em"],
+    "pm": ["p m"],
 }
 # The commonest sound of each spelling, for words that the dictionary lacks.
-_SOUNDS = dict(
-    rule.split(":")
-    for rule in (
-        "tion:SH AH N,ough:OW,igh:AY,tch:CH,sch:SH,ch:CH,sh:SH,th:TH,ph:F,wh:W,ck:K,ng:NG,qu:K W,"
-        "gh:G,ce:S EH,ci:S IH,ee:IY,ea:IY,ie:IY,oo:UW,ou:AW,ow:OW,oa:OW,oi:OY,oy:OY,ai:EY,ay:EY,"
-        "ei:EY,ey:IY,au:AO,aw:AO,er:ER,ir:ER,ur:ER,ar:AA R,or:AO R,ed:D,a:AH,b:B,c:K,d:D,e:EH,f:F,"
-        "g:G,h:HH,i:IH,j:JH,k:K,l:L,m:M,n:N,o:OW,p:P,q:K,r:R,s:S,t:T,u:UW,v:V,w:W,x:K S,y:IY,z:Z"
-    ).split(",")
-)
+_SOUND_RULES = """
+    tion:SH AH N, ough:OW, igh:AY, tch:CH, sch:SH, ch:CH, sh:SH, th:TH, ph:F, wh:W, ck:K, ng:NG,
+    qu:K W, gh:G, ce:S EH, ci:S IH, ee:IY, ea:IY, ie:IY, oo:UW, ou:AW, ow:OW, oa:OW, oi:OY, oy:OY,
+    ai:EY, ay:EY, ei:EY, ey:IY, au:AO, aw:AO, er:ER, ir:ER, ur:ER, ar:AA R, or:AO R, a:AH, b:B,
+    c:K, d:D, e:EH, f:F, g:G, h:HH, i:IH, j:JH, k:K, l:L, m:M, n:N, o:OW, p:P, q:K, r:R, s:S, t:T,
+    u:UW, v:V, w:W, x:K S, y:IY, z:Z
+"""
+_SOUNDS = dict(rule.strip().split(":") for rule in _SOUND_RULES.split(","))
 _SPELLING = re.compile("|".join(sorted(_SOUNDS, key=len, reverse=True)))
 
 
@@ -112,7 +124,7 @@ def _in_ascii(character: str) -> str:
 
 
 def _say(words: list[str]) -> list[str]:
-    """Pronunciations, if every word is known. A phrase gets one, to leave room for other readings."""
+    """Empty unless every word is known. A phrase gets one, to leave room for other readings."""
     found = [_look_up(word) for word in words]
     return found[0] if len(found) == 1 else list(islice(_joined(found), 1))
 
