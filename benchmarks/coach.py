@@ -1,0 +1,108 @@
+"""Measure the coach on readers that it never heard: python benchmarks/coach.py [CUE...]
+
+The exit status is 1 if a fault is named for under 85% of takes, or wrongly for over 10%.
+"""
+
+import csv
+import io
+import sys
+from collections import Counter, defaultdict
+
+import numpy as np
+import soundfile
+from harness import DATA
+from plantings import FAULTS, HARMLESS, RATE, telephone
+
+from dulcet.coach.analysis import coach_take
+from dulcet.coach.comparison import compare
+from dulcet.stream.files import read_audio
+from dulcet.stream.scorer import Scorer
+
+TAKE_SECONDS = 12
+LEAST_NAMED, MOST_WRONG = 0.85, 0.10
+
+
+def chapter_takes():
+    """For each chapter, its clips joined in order into takes of at least `TAKE_SECONDS`."""
+    chapters, started = defaultdict(list), defaultdict(list)
+    with (DATA / "readers" / "voices.csv").open() as table:
+        for row in csv.DictReader(table):
+            clips = started[row["chapter"]]
+            clips.append(read_audio(DATA / "readers" / row["file"])[0][:, 0])
+            if sum(map(len, clips)) >= TAKE_SECONDS * RATE:
+                chapters[row["chapter"]].append(np.concatenate(started.pop(row["chapter"])))
+    return list(chapters.values())
+
+
+def coached(scorer, samples):
+    file = io.BytesIO()
+    soundfile.write(file, np.clip(samples, -1, 1), RATE, "PCM_16", format="wav")
+    return coach_take(scorer, file, name="take.wav")
+
+
+def advised(take):
+    return [(each.cue, each.direction) for each in take.advice]
+
+
+def shares(takes, but=None):
+    counts = Counter(each for take in takes for each in advised(take) if each != but)
+    return ", ".join(f"{cue} {n / len(takes):.0%}" for (cue, _), n in counts.most_common())
+
+
+def measure_harmless(scorer, firsts):
+    """The highest share of takes for which one fault is wrongly named."""
+    worst = 0.0
+    for name, change in HARMLESS.items():
+        takes = [coached(scorer, change(samples)) for samples in firsts]
+        print(f"{name}: advice for {np.mean([bool(t.advice) for t in takes]):.0%}; {shares(takes)}")
+        worst = max(worst, *(np.mean([fault in advised(t) for t in takes]) for fault in FAULTS))
+    return worst
+
+
+def measure_retakes(clean):
+    every = [take for takes in clean for take in takes]
+    print(
+        f"all {len(every)} clean takes: advice for {np.mean([bool(t.advice) for t in every]):.1%}"
+    )
+    print(f"  {shares(every)}")
+    pairs = [compare(takes) for takes in clean if len(takes) > 1]
+    print(
+        f"{len(pairs)} pairs from one chapter: "
+        f"a take to keep for {np.mean([each.keep is not None for each in pairs]):.0%}, "
+        f"a change for {np.mean([bool(each.changes) for each in pairs]):.0%}"
+    )
+
+
+def measure_fault(scorer, fault, firsts, clean):
+    """The share of plantings in which `fault` is named. Every third is tried by phone too."""
+    named = []
+    for name, plant in FAULTS[fault].items():
+        planted = [plant(samples) for samples in firsts]
+        takes = [coached(scorer, samples) for samples in planted]
+        by_phone = [coached(scorer, telephone(samples)) for samples in planted[::3]]
+        named += [fault in advised(take) for take in takes]
+        kept = [compare([take, own[0]]).keep == 1 for take, own in zip(takes, clean, strict=True)]
+        print(
+            f"  {name}: named {np.mean(named[-len(takes) :]):.0%}, "
+            f"by phone {np.mean([fault in advised(take) for take in by_phone]):.0%}, "
+            f"clean take kept {np.mean(kept):.0%}; also {shares(takes, but=fault) or 'nothing'}",
+            flush=True,
+        )
+    print(f"{fault[0]}: named {np.mean(named):.0%}")
+    return np.mean(named)
+
+
+def main(cues):
+    scorer, chapters = Scorer(), chapter_takes()
+    firsts = [takes[0] for takes in chapters]
+    print(f"{len(firsts)} takes, of a median {np.median([*map(len, firsts)]) / RATE:.0f} s")
+    clean = [[coached(scorer, samples) for samples in takes[:2]] for takes in chapters]
+    measure_retakes(clean)
+    wrong = 0.0 if cues else measure_harmless(scorer, firsts)
+    faults = [fault for fault in FAULTS if fault[0] in cues or not cues]
+    named = [measure_fault(scorer, fault, firsts[::2], clean[::2]) for fault in faults]
+    return int(wrong > MOST_WRONG or min(named) < LEAST_NAMED)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

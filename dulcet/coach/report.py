@@ -1,0 +1,53 @@
+"""Takes and their comparison as HTML: a report of its own, or the body of the practice page."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from dulcet.coach import drawing, wording
+from dulcet.coach.advice import clock
+from dulcet.coach.comparison import compare
+from dulcet.coach.reference import reference
+from dulcet.coach.take import Take
+from dulcet.models.card import Card
+
+_TEMPLATES = Path(__file__).with_name("templates")
+TAKES_STYLESHEET = _TEMPLATES / "takes.css"
+
+
+def render_report(takes: Sequence[Take], card: Card) -> str:
+    """A page that needs no other file and runs no script."""
+    return _render("report.html", takes, card)
+
+
+def render_takes(takes: Sequence[Take], card: Card) -> str:
+    """The report's body, which `TAKES_STYLESHEET` styles."""
+    return _render("takes.html", takes, card)
+
+
+def _render(template: str, takes: Sequence[Take], card: Card) -> str:
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            takes=takes,
+            comparison=compare(takes, trust_scores=card.better_than_chance),
+            card=card,
+            credits=reference().credits,
+        )
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(clock=clock, drawing=drawing, wording=wording)
+    return environment

@@ -1,0 +1,103 @@
+"""What the coach found in one take. These classes are also its JSON. Times are in seconds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dulcet.coach.measures import About, Direction
+
+
+@dataclass(frozen=True)
+class Advice:
+    """One thing to change. `text` says all of the rest in words."""
+
+    cue: str
+    direction: Direction
+    text: str
+    about: About
+    measure: str
+    value: float
+    usual: tuple[float, float]
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A percentile among the model's reference voices, with its 95% range."""
+
+    percentile: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The model's view of the take's main talker, as in a `summary` event."""
+
+    likability: float
+    stderr: float
+    standing: Standing
+    chance_above_typical: float | None
+    traits: dict[str, Standing]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One value for each `step` of the take. Pitch is None where there is none."""
+
+    step: float
+    pitch_hz: list[float | None]
+    level_dbfs: list[float]
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word of the script, as typed. It has no times if it was not found.
+
+    Attributes:
+        pause: The pause that follows it.
+        pace: Whether it and its neighbours stand out from the rest of this take.
+    """
+
+    text: str
+    start: float | None = None
+    end: float | None = None
+    pause: float = 0.0
+    pace: Literal["faster", "slower"] | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The take against its script. If they do not match, no word has times.
+
+    Attributes:
+        guessed: The words that the dictionary lacks.
+    """
+
+    matches: bool
+    alignment_score: float
+    words_per_minute: float | None
+    words: list[Word]
+    guessed: list[str]
+
+
+@dataclass(frozen=True)
+class Take:
+    """One file. With an `error` it could not be read, and has nothing else.
+
+    Attributes:
+        measures: The values of `MEASURES` that there was enough speech for.
+        notes: What to know before believing the rest, such as why there are no `scores`.
+    """
+
+    file: str
+    seconds: float = 0.0
+    speech_seconds: float = 0.0
+    channel: int = 0
+    advice: list[Advice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    scores: Scores | None = None
+    measures: dict[str, float] = field(default_factory=dict)
+    script: Reading | None = None
+    timeline: Timeline | None = None
+    error: str | None = None

@@ -1,0 +1,126 @@
+"""Takes and their comparison for the terminal."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from dulcet.coach import wording
+from dulcet.coach.advice import clock
+from dulcet.coach.comparison import Comparison
+from dulcet.coach.measures import MEASURES
+from dulcet.coach.reference import reference
+from dulcet.coach.take import Reading, Scores, Take, Timeline
+
+_BARS = "▁▂▃▄▅▆▇█"
+_CHART_COLUMNS = 60
+_PITCH_SPAN_ST, _LEVEL_SPAN_DB = 12, 30
+
+
+def take_text(number: int, take: Take) -> Iterator[RenderableType]:
+    yield _text(f"Take {number}: {take.file}", "bold")
+    if take.error is not None:
+        yield _indented(_text("It could not be read."))
+        return
+    advice = Table.grid(padding=(0, 1))
+    for place, each in enumerate(take.advice, 1):
+        advice.add_row(f"{place}.", _text(each.text))
+    lines = filter(None, [*take.notes, wording.nothing_to_fix(take), *wording.script_lines(take)])
+    yield from (_indented(_text(line)) for line in lines)
+    if take.advice:
+        yield _indented(advice)
+    yield ""
+    yield _indented(_measures(take))
+    if take.scores:
+        yield ""
+        yield _indented(_scores(take.scores))
+        if chance := wording.chance_line(take.scores):
+            yield _indented(_text(chance))
+    if take.timeline and take.speech_seconds:
+        yield ""
+        yield _indented(_charts(take.timeline, take))
+    if take.script and take.script.matches:
+        yield ""
+        yield _indented(_marked_words(take.script))
+        yield _indented(_text("»faster« <slower> [seconds of pause] (not heard)", "dim"))
+
+
+def comparison_text(comparison: Comparison) -> Iterator[RenderableType]:
+    yield _text("Between takes", "bold")
+    for change in comparison.changes:
+        yield _indented(_text(f"{change.earlier + 1} to {change.later + 1}: {change.text}."))
+    if not comparison.changes:
+        yield _indented(_text("Nothing changed by more than the noise."))
+    yield _indented(_text(comparison.text))
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Never markup, and with no control character that a terminal would obey."""
+    return Text("".join(each if each.isprintable() else "?" for each in words), style)
+
+
+def _indented(content: RenderableType) -> Padding:
+    return Padding(content, (0, 0, 0, 2), expand=False)
+
+
+def _table(*headings: str) -> Table:
+    return Table(*headings, box=None, pad_edge=False, header_style="dim")
+
+
+def _measures(take: Take) -> Table:
+    table = _table("", "This take", "Usual range")
+    for name, measure in MEASURES.items():
+        if name in take.measures:
+            is_judged = measure.low or measure.high
+            usual = measure.write_range(reference().ranges[name].usual) if is_judged else ""
+            table.add_row(measure.label, measure.write(take.measures[name]), usual)
+    return table
+
+
+def _scores(scores: Scores) -> Table:
+    table = _table("", "Percentile", "95% range")
+    for name, each in {"likability": scores.standing, **scores.traits}.items():
+        figures = f"{each.percentile:.0f}", f"{each.low:.0f} to {each.high:.0f}"
+        table.add_row(_text(name.capitalize()), *figures)
+    return table
+
+
+def _charts(timeline: Timeline, take: Take) -> Table:
+    middle = take.measures.get("pitch_hz", 1.0)
+    loudest = max(timeline.level_dbfs)
+    pitch = [
+        None if hertz is None else 0.5 + 12 * math.log2(hertz / middle) / _PITCH_SPAN_ST
+        for hertz in timeline.pitch_hz
+    ]
+    loudness = [1 + (level - loudest) / _LEVEL_SPAN_DB for level in timeline.level_dbfs]
+    table = Table.grid(padding=(0, 2))
+    if "pitch_hz" in take.measures:
+        table.add_row("Pitch", _bars(pitch))
+    table.add_row("Loudness", bars := _bars(loudness))
+    table.add_row("", "0:00" + clock(take.seconds).rjust(len(bars) - 4))
+    return table
+
+
+def _bars(heights: Sequence[float | None]) -> str:
+    """A character for each stretch of heights, which run from 0 to 1."""
+    bars = ""
+    for part in np.array_split(np.array(heights, np.float64), min(_CHART_COLUMNS, len(heights))):
+        known = part[~np.isnan(part)]
+        bars += _BARS[int(np.clip(known.mean(), 0, 0.99) * len(_BARS))] if len(known) else " "
+    return bars
+
+
+def _marked_words(reading: Reading) -> Text:
+    marks = {"faster": ("»", "«"), "slower": ("<", ">"), "missed": ("(", ")"), None: ("", "")}
+    kinds = [None, *("missed" if w.start is None else w.pace for w in reading.words), None]
+    parts = []
+    for word, before, kind, after in zip(reading.words, kinds, kinds[1:], kinds[2:], strict=False):
+        opening, closing = marks[kind]
+        parts.append(opening * (kind != before) + word.text + closing * (kind != after))
+        if word.pause:
+            parts.append(f"[{word.pause:.1f}]")
+    return _text(" ".join(parts))

@@ -1,0 +1,59 @@
+"""Sentences that the terminal, the report and the practice page share."""
+
+from dulcet.coach.measuring import ENOUGH_SPEECH_SECONDS
+from dulcet.coach.reference import reference
+from dulcet.coach.take import Scores, Take
+from dulcet.models.card import Card
+from dulcet.models.uncertainty import verdict
+
+_LISTED_WORDS = 12
+
+
+def nothing_to_fix(take: Take) -> str | None:
+    """What to say of a take that has no advice. Too little speech earns no praise."""
+    if take.advice or take.speech_seconds < ENOUGH_SPEECH_SECONDS or take.scores is None:
+        return None
+    return "Nothing to fix in the recording or the delivery."
+
+
+def chance_line(scores: Scores) -> str | None:
+    chance = scores.chance_above_typical
+    return None if chance is None else f"{verdict(chance).capitalize()}."
+
+
+def script_lines(take: Take) -> list[str]:
+    reading = take.script
+    if reading is None:
+        return []
+    if reading.matches:
+        lines = [f"{reading.words_per_minute:.0f} words a minute, pauses included."]
+        if missed := [word.text for word in reading.words if word.start is None]:
+            lines.append(f"Not heard: {_listed(missed)}")
+    else:
+        lines = ["This take does not match the script."]
+        if any(each.about == "recording" and each.cue != "level" for each in take.advice):
+            lines.append("A poor recording can hide the right words, so fix that first.")
+    if reading.guessed:
+        lines.append(f"Not in the dictionary, so guessed from spelling: {_listed(reading.guessed)}")
+    return lines
+
+
+def small_print(card: Card) -> list[str]:
+    """What the ranges and the scores are worth."""
+    ranges = (
+        f"A usual range holds nine in ten of {reference().voices} people reading audiobooks in "
+        "English. Only a value well outside it gets advice."
+    )
+    figure = card.held_out.get("likability.cc")
+    if figure is None or not card.better_than_chance:
+        return [ranges, "This model has not been shown to beat chance, so ignore its scores."]
+    return [
+        ranges,
+        f"On voices it had not heard, the model's likability correlated {figure.value:.2f} with "
+        "listeners. A percentile's range covers the noise of one take, and not that error.",
+    ]
+
+
+def _listed(words: list[str]) -> str:
+    rest = len(words) - _LISTED_WORDS
+    return " ".join(words[:_LISTED_WORDS]) + f" and {rest} more" * (rest > 0)
