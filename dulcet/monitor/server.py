@@ -12,6 +12,7 @@ from dulcet.monitor.scale import Scale
 from dulcet.monitor.settings import MonitorSettings
 from dulcet.monitor.web.app import make_app, page_routes
 from dulcet.monitor.web.history import HistoryPages
+from dulcet.monitor.web.practice import practice_routes
 from dulcet.monitor.web.sockets import Subscribers
 from dulcet.monitor.webhook import Webhook
 from dulcet.protocols.adapter import Credentials
@@ -47,6 +48,7 @@ class MonitoredServer(StreamServer):
             *self._streams.routes(),
             *self._subscribers.routes(),
             *HistoryPages(self._recorder, self.feed).routes(),
+            *practice_routes(self._streams.uploads),
             *page_routes(scorer.card, metrics, origins, has_token=bool(credentials.token)),
         ]
         peers = Peers()

@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-import soundfile
 from playwright.sync_api import expect
 
 from dulcet.monitor.history import recorder
@@ -16,19 +15,14 @@ from dulcet.protocols.adapter import Credentials
 from tests.browsers import PATIENCE_MS, PHONE, chromium, visit
 from tests.monitor.desk import monitored, utterances
 from tests.servers import wait_for
-from tests.signals import speech
 
 expect.set_options(timeout=PATIENCE_MS)
 MARKUP = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Its microphone plays the bundled sample."""
-    file = tmp_path_factory.mktemp("microphone") / "speech.wav"
-    soundfile.write(file, speech(48000), 48000, "PCM_16")
-    fakes = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    with chromium(*fakes, f"--use-file-for-fake-audio-capture={file}") as made:
+def browser():
+    with chromium() as made:
         yield made
 
 
@@ -69,7 +63,7 @@ def test_a_replayed_call_is_seen_live_then_in_history_and_its_csv(desk, data, na
     assert '"Desk 12"' in Path(download.value.path()).read_text()
 
 
-def test_a_supervisor_signs_in_scores_their_microphone_and_signs_out(native, tmp_path, open_page):
+def test_a_supervisor_signs_in_and_signs_out(native, tmp_path, open_page):
     with monitored(native, tmp_path, credentials=Credentials("reads")) as desk:
         page = open_page(desk.http)
         for token in ("wrong", "reads"):
@@ -77,15 +71,7 @@ def test_a_supervisor_signs_in_scores_their_microphone_and_signs_out(native, tmp
             page.get_by_role("button", name="Sign in").click()
             if token == "wrong":
                 expect(page.get_by_role("alert")).to_contain_text("not the token")
-        page.get_by_role("link", name="Try my microphone").click()
-        page.get_by_label("Your name").fill("Me")
-        page.get_by_role("button", name="Start").click()
-        expect(card(page, "Me")).to_contain_text("No verdict yet")
-        expect(card(page, "Me").locator(".percentile")).to_be_visible()
-        page.get_by_role("button", name="Stop").click()
-        expect(card(page, "Me")).to_contain_text("ended")
-        expect(page.get_by_text("The microphone is off")).to_be_visible()
-        assert desk.rows("scores", speaker="Me")
+        expect(page.get_by_text("Nobody is on a call")).to_be_visible()
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_label("Access token")).to_be_visible()
 
@@ -120,7 +106,7 @@ def test_names_stay_text_and_every_page_fits_a_phone(desk, open_page):
         ("History", "td a", MARKUP),
         (MARKUP, "h1", MARKUP),
         ("Model", "h1", "Model: native"),
-        ("Try my microphone", "h2", "Try my microphone"),
+        ("Practice", "h2", "Script (optional)"),
     ]:
         page.get_by_role("link", name=link, exact=True).first.click()
         expect(page.locator(place).first).to_have_text(text)

@@ -4,8 +4,8 @@ import { callPage } from "./call.js";
 import { html, setText } from "./dom.js";
 import { historyPage } from "./history.js";
 import { livePage } from "./live.js";
-import { microphonePage } from "./microphone.js";
 import { modelPage, trustLine } from "./model.js";
+import { practicePage } from "./practice.js";
 import { Feed } from "./server.js";
 import { teamPage } from "./team.js";
 
@@ -17,7 +17,7 @@ const PAGES = {
   history: historyPage,
   call: callPage,
 
-  microphone: microphonePage,
+  practice: practicePage,
 
   model: modelPage,
 };
