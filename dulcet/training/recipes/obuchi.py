@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 from sklearn.svm import SVR
 
+from dulcet.features.band import Band
+from dulcet.features.sets import FeaturePlan
 from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.merit import Judgements, MeritSpace, fit_obuchi
@@ -13,6 +15,12 @@ from dulcet.training.recipes.selection import select
 
 FOLDS = 10
 _MAX_SELECTION_VOICES = 500
+
+
+def scripted_plan(band: Band) -> FeaturePlan:
+    """The paper's 325 features: alignment gives the two lengths, and adds its score."""
+    plan = FeaturePlan.parse("obuchi+aligned", band)
+    return plan.only(name for name in plan.names if not name.startswith("length."))
 
 
 def learn(corpus: Corpus, seed: int) -> Fit:
