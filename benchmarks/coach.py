@@ -1,4 +1,4 @@
-"""Measure the coach on readers that it never heard: python benchmarks/coach.py [CUE...]
+"""Measure the coach on readers that it never heard: python benchmarks/coach.py [EVERY_NTH]
 
 The exit status is 1 if a fault is named for under 85% of takes, or wrongly for over 10%.
 """
@@ -92,17 +92,15 @@ def measure_fault(scorer, fault, firsts, clean):
     return np.mean(named)
 
 
-def main(cues):
-    scorer, chapters = Scorer(), chapter_takes()
+def main(every):
+    scorer, chapters = Scorer(), chapter_takes()[::every]
     firsts = [takes[0] for takes in chapters]
     print(f"{len(firsts)} takes, of a median {np.median([*map(len, firsts)]) / RATE:.0f} s")
     clean = [[coached(scorer, samples) for samples in takes[:2]] for takes in chapters]
     measure_retakes(clean)
-    wrong = 0.0 if cues else measure_harmless(scorer, firsts)
-    faults = [fault for fault in FAULTS if fault[0] in cues or not cues]
-    named = [measure_fault(scorer, fault, firsts[::2], clean[::2]) for fault in faults]
-    return int(wrong > MOST_WRONG or min(named) < LEAST_NAMED)
+    named = [measure_fault(scorer, fault, firsts, clean) for fault in FAULTS]
+    return int(measure_harmless(scorer, firsts) > MOST_WRONG or min(named) < LEAST_NAMED)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1))
