@@ -21,11 +21,13 @@ _KEPT_BLOCKS = MAX_BLOCKS + _LONGEST_LAG + round(4 / BLOCK_SECONDS)
 # Channels within this ratio of each other are equally loud, and the first one stands for both.
 _QUIETER = 10 ** (-4 / 20)
 _COPY_TOLERANCE = 0.1
-# While a channel has speech, its last second is compared with the others this often.
+# The last second is compared with the other channels this often, but only if all of it is speech:
+# any two voices that begin together rise alike.
 _WATCH_BLOCKS, _WATCH_EVERY = 32, 8
 _SURE_CORRELATION, _LEAST_CORRELATION = 0.92, 0.62
 # A known leak explains a level up to twice its own, and rings on for a quarter of a second.
 _LEAK_MARGIN, _LEAK_HOLD = 2.0, 8
+_TOLERATED_SHARE = 0.25
 _FAINTEST_SPEECH_PROBABILITY = 0.3
 _SHORTEST_RUN, _LONGEST_GAP = 10, 16
 
@@ -89,6 +91,8 @@ class BleedJudge:
         self._earlier = [other for other in scored if other < channel]
         self._leaks: dict[int, _Leak] = {}
         self._hidden: range | None = None
+        self._speech_blocks = 0
+        self._late_find = -1
 
     def is_copy(self, end: int) -> bool:
         """Whether, up to this block, the channel only repeats an earlier one that is reported."""
@@ -100,6 +104,9 @@ class BleedJudge:
 
     def is_bleed(self, start: int, end: int) -> bool:
         """Whether these blocks hold another channel's speech."""
+        # A leak takes a second to find. That second cannot be taken out of an utterance again.
+        if start <= self._late_find < end and end - start < _WATCH_BLOCKS / _TOLERATED_SHARE:
+            return True
         # The shorter they are, the better two unrelated voices can agree by chance.
         chance = min(_WATCH_BLOCKS / (end - start), 1) ** 0.75
         needed = _LEAST_CORRELATION + (_SURE_CORRELATION - _LEAST_CORRELATION) * chance
@@ -110,9 +117,14 @@ class BleedJudge:
         if self._leaks:
             self._leaks = {s: k for s, k in self._leaks.items() if self._allows(block, s, k)}
         if probability < _FAINTEST_SPEECH_PROBABILITY:
+            self._speech_blocks = 0
             return False
-        if block % _WATCH_EVERY == 0 and not self._is_explained(block):
-            self._follows_another(block + 1 - _WATCH_BLOCKS, block + 1, _SURE_CORRELATION)
+        self._speech_blocks += 1
+        is_due = self._speech_blocks >= _WATCH_BLOCKS and self._speech_blocks % _WATCH_EVERY == 0
+        if is_due and not self._is_explained(block):
+            start = block + 1 - _WATCH_BLOCKS
+            if self._follows_another(start, block + 1, _SURE_CORRELATION):
+                self._late_find = start
         if not self._is_explained(block):
             return False
         if not in_utterance:

@@ -17,7 +17,7 @@ _Key = TypeVar("_Key")
 _HALF_RELIABLE_SECONDS, _EVEN_COSINE, _SLOPE, _SLOPE_EXPONENT = 1.3, 0.43, 22.0, 0.65
 _SHORTEST_PART_SECONDS, _REPLY_PIECES = 0.9, 4
 # The evidence at which a voice counts as present in another call, and as clearly the better match.
-_RECURS, _CLEARLY_BETTER = 0.0, 2.0
+_RECURS, _CLEARLY_BETTER = 3.0, 2.0
 _LEAST_SHARE_OF_CALLS = 0.5
 # A second voice that is in this share of as many calls as the first makes the name unclear.
 _RIVAL_SHARE = 0.75
