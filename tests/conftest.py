@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import huggingface_hub.constants
 import pytest
 from hypothesis import settings
 
@@ -34,6 +35,8 @@ def data():
 def private_user_folders(tmp_path_factory):
     """Keep history and caches out of the user's own folders."""
     with pytest.MonkeyPatch.context() as patch:
+        # Downloaded weights stay where they are, so that they are fetched only once.
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         for name in [name for name in os.environ if name.startswith("DULCET_")]:
@@ -50,3 +53,8 @@ def native():
 @pytest.fixture(scope="session")
 def standard():
     return dulcet.Scorer("standard")
+
+
+@pytest.fixture(scope="session")
+def deep():
+    return dulcet.Scorer("deep")

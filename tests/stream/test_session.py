@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -201,6 +202,7 @@ def test_memory_does_not_grow_with_the_stream(native):
         tracemalloc.start()
         for _ in range(12):
             session.feed(np.concatenate([speech(8000), clipped_silence]))
+            gc.collect()  # which also empties the interpreter's free lists
             held.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
     assert held[-1] - held[2] < 20_000

@@ -1,0 +1,145 @@
+"""Hold a bundled model's recipe to its targets: python benchmarks/models.py [MODEL] [PART...]
+
+The parts are `figures`, `noise` and `unfamiliar`. Each cross-validates by speaker and refits every
+stage inside each fold. Features are cached, so only the first run waits for them.
+"""
+
+import csv
+import sys
+import warnings
+from collections import defaultdict
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from harness import DATA, Targets, baseline_folder
+
+from dulcet.features.band import TELEPHONE
+from dulcet.features.sets import FeaturePlan
+from dulcet.models.familiarity import FaultClassifier
+from dulcet.models.model import Model
+from dulcet.models.uncertainty import Z_95
+from dulcet.stream.format_check import FormatCheck
+from dulcet.stream.running import RunningMean
+from dulcet.training import bundled, familiarity
+from dulcet.training.conditions import CONDITIONS
+from dulcet.training.fitting.doubt import measure_noise
+from dulcet.training.fitting.predictor import Learner
+from dulcet.training.fitting.run import run_training
+from dulcet.training.fitting.sources import from_audio
+from dulcet.training.libritts import read_libritts
+from dulcet.training.recipes import RECIPES
+from dulcet.training.recipes.nuisance import same_utterances
+from dulcet.training.tables.ids import positions
+
+MODEL = next((each for each in sys.argv[1:] if each in bundled.FEATURES), "native")
+LEARNER = Learner(RECIPES["default"], dims=2)
+LEAST_CORRELATION = {
+    **dict.fromkeys(("office", "gsm", "opus", "packet_loss"), 0.96),
+    "tilt_up": 0.95,
+    "tilt_down": 0.95,
+    "live_room": 0.9,
+}
+targets = Targets()
+
+
+@cache
+def study():
+    audio = [DATA / "libritts-p" / "audio", DATA / "readers" / "audio"]
+    voices, opinions = read_libritts(DATA / "libritts-p" / "labels", audio, clips=20)
+    plan = FeaturePlan.parse(bundled.FEATURES[MODEL])
+    return from_audio(voices, opinions, plan, list(CONDITIONS)), opinions
+
+
+def figures():
+    """Accuracy, fairness, invariance, traits and calibration, as the card states them."""
+    results = run_training(LEARNER, *study(), bundled.FOLDS, bundled.SPLITS).results
+    targets.at_least("likability r", results.likability.cc, 0.45 if MODEL == "deep" else 0.34)
+    targets.at_most("gap between the sexes, SD", results.groups["sex"].likability_gap, 0.2)
+    for condition, least in LEAST_CORRELATION.items():
+        steadiness = results.channels[condition].likability
+        targets.at_least(f"{condition} r", steadiness.cc, least)
+        targets.at_most(f"{condition} shift, SD", abs(steadiness.shift), 0.15)
+    targets.at_most("gain at 1.8 times the speed", results.channels["fast"].likability.shift, 0.1)
+    traits = {name: trait.accuracy.cc for name, trait in results.traits.items()}
+    for name, correlation in traits.items():
+        targets.at_least(f"{name} r", correlation, 0.33)
+    targets.at_least("the traits' mean r", np.mean(list(traits.values())), 0.45)
+    for point in results.reliability_curve:
+        print(f"       given {point.mean_chance:.2f}, {point.share_above:.2f} were above typical")
+
+
+def noise():
+    """How far a later start moves an utterance, and how often intervals cover a retest."""
+    source, opinions = study()
+    corpus, late = source.corpus, source.corpus.rows["late"]
+    scores, later = np.empty(len(corpus.clean.voice)), np.empty(len(late.voice))
+    folds = corpus.folds(bundled.FOLDS, seed=0)
+    for held in folds:
+        training = corpus.only(~held)
+        labels = opinions.only(training.voices).likability(training.voices)
+        head = LEARNER.learn(training, labels, "likability").best.head
+        for rows, values in ((corpus.clean, scores), (late, later)):
+            values[held[rows.voice]] = head(rows.features[held[rows.voice]]) - np.nanmean(labels)
+    released = Model(baseline_folder() / "dulcet" / "models" / "bundled" / "native")
+    columns = positions(released.card.plan.names, source.plan.names)
+    before = (
+        released.predict(rows.features.take(columns, axis=1))["likability"][:, 0]
+        for rows in (corpus.clean, late)
+    )
+    moved, moved_before = _moved(corpus, scores, later), _moved(corpus, *before)
+    print(f"       5 ms moves an utterance {moved:.2f} SD at p95; released: {moved_before:.2f}")
+    targets.at_most("that over the released model's", moved / moved_before, 0.5)
+    for seconds in (10, 25, np.inf):
+        errors = [z for held in folds for z in _retests(source, scores, held, seconds)]
+        print(f"       {len(errors)} retests of up to {seconds} s: RMS z {np.std(errors):.2f}")
+        targets.at_least("share covered", np.mean(np.abs(errors) <= Z_95), 0.9)
+
+
+def _moved(corpus, scores, later):
+    clean, copy = same_utterances(corpus, "late")
+    spread = corpus.clean.means(scores, len(corpus)).std()
+    return np.percentile(np.abs(scores[clean] - later[copy]), 95) / spread
+
+
+def _retests(source, scores, held, limit):
+    """The difference, in standard errors, of each two occasions of a `held` speaker."""
+    corpus, rows = source.corpus, source.corpus.clean
+    others = ~held[rows.voice]
+    known = measure_noise(corpus.only(~held), source.occasions[others], scores[others])
+    means = defaultdict(lambda: defaultdict(lambda: RunningMean(known)))
+    for row in np.flatnonzero(~others):
+        if (mean := means[rows.voice[row]][source.occasions[row]]).seconds < limit:
+            mean.add(scores[row], rows.seconds[row])
+    for occasions in means.values():
+        for first, second in combinations(occasions.values(), 2):
+            yield (first.mean - second.mean) / np.hypot(first.stderr, second.stderr)
+
+
+def unfamiliar():
+    """The share of short streams of each kind that end with no score."""
+    with (DATA / "readers" / "voices.csv").open() as table:
+        scripts = [row["text"].split() for row in csv.DictReader(table)]
+    texts = [" ".join(words[:24]) for words in scripts if len(words) > 10]
+    files = familiarity.one_clip_each(DATA / "libritts-p" / "audio", 150)
+    speakers, unscored = familiarity.gather_examples(TELEPHONE, files, texts), defaultdict(list)
+    for fold in range(3):
+        rest = [each for index, own in enumerate(speakers) if index % 3 != fold for each in own]
+        classifier = FaultClassifier(familiarity.fit_classifier(rest))
+        for example in (each for own in speakers[fold::3] for each in own):
+            check = FormatCheck(classifier)
+            faults = [check.fault(each.native, each.speech_seconds) for each in example.utterances]
+            unscored[example.kind, example.fault].append(all(faults))
+    for (kind, fault), found in unscored.items():
+        if fault:
+            targets.at_least(f"{kind}: no score", np.mean(found), 0.85)
+        else:
+            targets.at_least(f"{kind}: scored", 1 - np.mean(found), 0.97)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (figures, noise, unfamiliar)}
+    for name in [each for each in sys.argv[1:] if each != MODEL] or parts:
+        parts[name]()
+    targets.exit()
