@@ -9,7 +9,7 @@ from datetime import datetime, tzinfo
 import msgspec
 
 from dulcet.monitor.history.naming import Row
-from dulcet.spreadsheet import inert, csv_line
+from dulcet.spreadsheet import csv_line, inert
 
 _MODEL = ("model_name", "model")
 _WHO = ("speaker", "call", "stream", "channel", *_MODEL)
