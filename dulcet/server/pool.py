@@ -16,7 +16,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, TypeVar
 
-# Live work that keeps waiting this long means that one more stream would hurt the others.
+# Live work that keeps ending this late means that one more stream would hurt the others,
+# whatever its measured cost: another program may have taken the core.
 _OVERLOAD_SECONDS = 0.025
 _MEMORY_SECONDS = 1.0
 # A stream that is younger may yet turn out to be a fast sender, whose waits do no harm.
@@ -85,7 +86,7 @@ class WorkerPool:
             return await self._submit(work, urgency)
         finally:
             self._live_jobs -= 1
-            self._note_delay(time.perf_counter() - started)
+            self._note_delay(max(time.perf_counter() - max(started, urgency.deadline), 0))
 
     @property
     def overloaded(self) -> bool:

@@ -1,16 +1,18 @@
 """Measures what a live stream costs this machine, by doing a little of the work."""
 
-import socket
 import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import numpy as np
 import soxr
+from websockets.frames import Frame, Opcode
 
 from dulcet.protocols.adapter import Credentials, Handshake, Open
 from dulcet.protocols.recorded_call import PHONE_RATE, Call
 from dulcet.protocols.registry import ADAPTERS, PLATFORMS
+from dulcet.server.limits import Limits
+from dulcet.server.shortcut import FrameReader
 from dulcet.stream.decoding import encode
 from dulcet.stream.files import read_audio
 from dulcet.stream.scorer import SAMPLE_FILE, Scorer
@@ -19,10 +21,9 @@ from dulcet.stream.scorer import SAMPLE_FILE, Scorer
 _BATCH_SECONDS = 0.25
 _CALL_SECONDS = 2
 _FAST_RATE = 48_000
-# What the trials leave out: framing, scheduling, the monitor, history, and caches that hundreds
+# What the trials leave out: sockets, scheduling, the monitor, history, and caches that hundreds
 # of streams share. benchmarks/admission.py holds the sum to the capacity that it finds.
-_MESSAGE_OVERHEAD = 3.0
-_SCORING_OVERHEAD = 1.3
+_OVERHEAD = 1.45
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class CostTrials:
         for kind in ADAPTERS:
             script = PLATFORMS[kind.name](call, Credentials(), urlsplit(""))
             handshake = Handshake(query={name: str(each) for name, each in script.query.items()})
-            self._calls[kind] = handshake, [step.message for step in script.steps]
+            self._calls[kind] = handshake, [_frame(step.message) for step in script.steps]
 
     def measure(self) -> StreamCost:
         return StreamCost(self._scoring(), self._resampling(), self._messages())
@@ -75,7 +76,7 @@ class CostTrials:
             for batch in self._batches:
                 session.feed(batch)
             session.finish()
-        return (clock() - started) / self._seconds * (1 if is_slow else _SCORING_OVERHEAD)
+        return (clock() - started) / self._seconds * (1 if is_slow else _OVERHEAD)
 
     def _resampling(self) -> float:
         resampler = soxr.ResampleStream(_FAST_RATE, PHONE_RATE, 1)
@@ -86,15 +87,17 @@ class CostTrials:
 
     def _messages(self) -> dict[str, float]:
         costs = {}
-        sender, receiver = socket.socketpair()
-        with sender, receiver:
-            for kind, (handshake, messages) in self._calls.items():
-                adapter = kind(handshake, Credentials())
-                started = time.thread_time()
-                for message in messages:
-                    sender.send(b"+")
-                    receiver.recv(1)
+        for kind, (handshake, frames) in self._calls.items():
+            adapter, reader = kind(handshake, Credentials()), FrameReader(Limits.max_message_bytes)
+            started = time.thread_time()
+            for frame in frames:
+                for message in reader.simple_messages(frame)[0]:
                     list(adapter.receive(message))
-                spent = time.thread_time() - started
-                costs[kind.name] = _MESSAGE_OVERHEAD * spent / _CALL_SECONDS
+            costs[kind.name] = _OVERHEAD * (time.thread_time() - started) / _CALL_SECONDS
         return costs
+
+
+def _frame(message: str | bytes) -> bytes:
+    if isinstance(message, str):
+        return Frame(Opcode.TEXT, message.encode()).serialize(mask=True)
+    return Frame(Opcode.BINARY, message).serialize(mask=True)

@@ -71,7 +71,7 @@ def test_audio_joins_a_waiting_batch_whose_latency_counts_from_the_first_possibl
     assert (len(batch.audio), batch.arrived) == (6400, 3)
 
 
-def test_a_worker_is_full_only_while_proven_live_streams_keep_waiting(monkeypatch):
+def test_a_worker_is_full_only_while_proven_live_streams_keep_running_late(monkeypatch):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
 
@@ -84,12 +84,13 @@ def test_a_worker_is_full_only_while_proven_live_streams_keep_waiting(monkeypatc
             async def full_during_work():
                 return await pool.run(lambda: pool.overloaded, Urgency(-HOUR))
 
-            await pool.run(slow_work, Urgency(-HOUR))
+            await pool.run(slow_work, Urgency(-HOUR, clock.now))
             for _ in range(30):
-                await pool.run(slow_work, Urgency(since=clock.now))
+                await pool.run(slow_work, Urgency(clock.now, clock.now))
+                await pool.run(slow_work, Urgency(-HOUR, clock.now + 1))
             assert not await full_during_work()
             for _ in range(30):
-                await pool.run(slow_work, Urgency(-HOUR))
+                await pool.run(slow_work, Urgency(-HOUR, clock.now))
             assert await full_during_work()
             assert not pool.overloaded
             clock.now += 5
