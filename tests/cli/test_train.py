@@ -157,3 +157,24 @@ def test_one_recording_under_two_speakers_names_stays_in_one_fold(small_panel, t
     opinions = Targets.read(voices, tables.ratings, None, Labelling())
     with pytest.warns(UserWarning, match="identical audio"):
         assert from_audio(voices, opinions, run.source.plan, ["clean"]).corpus.speaker_count == 11
+
+
+def test_a_trait_is_output_only_if_it_beats_chance(tmp_path):
+    tables, random = planted_study(tmp_path), np.random.default_rng(3)
+    features = {row["voice"]: list(row.values())[3:] for row in read_rows(tables.features)}
+    rows = [
+        [*row.values(), 50 * (float(features[row["voice"]][1]) - 900), random.normal()]
+        for row in read_rows(tables.ratings)
+    ]
+    rows = [
+        [voice, listener, *(round(float(n), 2) for n in rest)] for voice, listener, *rest in rows
+    ]
+    write_table(tables.ratings, ["voice", "listener", "likability", "Warmth", "luck"], rows)
+    options = "--trait", "warmth", "--trait", "luck", "--folds", 3, "--out", tmp_path / "model"
+    assert dulcet("train", *table_options(tables), *options).exit_code == 0
+    model = Model(tmp_path / "model")
+    assert list(model.card.traits) == ["warmth"]
+    assert model.card.held_out["warmth.cc"].value > 0.9 > model.card.held_out["luck.cc"].value
+    assert "Its luck was no better than chance" in " ".join(model.card.caveats)
+    values = np.float32(list(features.values()))
+    assert np.corrcoef(model.predict(values)["trait.warmth"][:, 0], values[:, 1])[0, 1] > 0.9

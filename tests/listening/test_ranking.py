@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dulcet.errors import DulcetError
 from dulcet.listening.ranking import chance_of_agreement, rank_voices
 from dulcet.listening.readings import Readings
 from dulcet.models.card import Figure, Spread
@@ -71,3 +72,18 @@ def test_the_chance_that_listeners_agree_matches_a_simulation_of_the_models_accu
     agreed = np.mean(pairs[np.abs(pairs[:, 0] - 2) < 0.1, 1] > 0)
     assert chance_of_agreement(card, 2) == pytest.approx(agreed, abs=0.02)
     assert chance_of_agreement(replace(card, better_than_chance=False), 2) == 0.5
+
+
+def test_a_trait_ranks_by_its_own_values_shown_as_percentiles(card):
+    scale = card.traits["energy"].percentiles
+    voices = {
+        name: replace(voice(merit), outputs={"energy": np.full(30, scale[percentile])})
+        for name, merit, percentile in (("lively", -1, 90), ("calm", 1, 10))
+    }
+    ranking = rank_voices(card, voices, by="energy")
+    assert [(each.voice, each.score) for each in ranking] == [("lively", 90), ("calm", 10)]
+    assert ranking[0].attractiveness == -1 and ranking[0].interval[0] < 90
+    with pytest.raises(
+        DulcetError, match="'charm': this model gives attractiveness, likability, e"
+    ):
+        rank_voices(card, voices, by="charm")

@@ -46,8 +46,10 @@ def measure_noise(corpus: Corpus, occasions: Indices, scores: Float64s) -> Noise
     excess = deviations @ deviations - (1 - 1 / count[speaker]) @ (second**2 / seconds)
     usual = (USUAL_OCCASION_SHARE * rows.means(scores, len(corpus)).std()) ** 2
     retests = len(means) - len(count)
-    variance = (_PRIOR_RETESTS * usual + max(excess, 0)) / (_PRIOR_RETESTS + retests)
-    return Noise(second, float(np.sqrt(variance)))
+    weight = _PRIOR_RETESTS + retests
+    variance = (_PRIOR_RETESTS * usual + max(excess, 0)) / weight
+    # An estimate from few retests may well be too low, so it is raised by its own standard error.
+    return Noise(second, float(np.sqrt(variance * (1 + np.sqrt(2 / weight)))))
 
 
 def standard_errors(corpus: Corpus, noise: Noise) -> Float64s:
