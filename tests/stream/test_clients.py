@@ -141,7 +141,7 @@ def page_with_microphone(folder, faults):
         yield page
 
 
-def test_the_browser_example_scores_a_microphone_from_another_origin(tmp_path):
+def test_the_browser_example_scores_a_microphone_from_another_origin_or_says_why_not(tmp_path):
     example, faults = (EXAMPLES / "browser.html").read_text(), []
     with (
         site(tmp_path) as origin,
@@ -155,21 +155,12 @@ def test_the_browser_example_scores_a_microphone_from_another_origin(tmp_path):
         page.get_by_role("button", name="Stop").click()
         page.get_by_role("button", name="Start").wait_for()
         assert page.inner_text("output").startswith("Percentile")
-    assert faults == []
 
-
-def test_the_browser_example_says_which_origin_to_allow(tmp_path):
-    with (
-        site(tmp_path) as origin,
-        serving("--allow-origin", origin) as server,
-        page_with_microphone(tmp_path, []) as page,
-    ):
-        example = (EXAMPLES / "browser.html").read_text()
-        (tmp_path / "index.html").write_text(example.replace("http://127.0.0.1:8765", server.http))
-        other_name = origin.replace("localhost", "127.0.0.1")
-        page.goto(other_name)
+        not_allowed = origin.replace("localhost", "127.0.0.1")
+        page.goto(not_allowed)
         page.get_by_role("button", name="Start").click()
-        page.get_by_text(f"--allow-origin {other_name}").wait_for()
+        page.get_by_text(f"--allow-origin {not_allowed}").wait_for()
+    assert faults == []
 
 
 _LISTEN = """async (options) => {
