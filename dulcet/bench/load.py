@@ -73,12 +73,15 @@ class _Call:
             transport.write(_STOP if as_twilio else _END)
         return number + 1 < self._frames
 
-    async def listen(self) -> None:
+    async def listen(self, *, as_twilio: bool) -> None:
         try:
             async for message in self._socket:
                 self.hear(time.perf_counter(), json.loads(message))
         except websockets.ConnectionClosedError:
             self.end(self._socket.close_reason or "disconnected")
+        # A phone call's summary comes by the feed, perhaps after its socket has closed.
+        if not as_twilio:
+            self.end("no_summary")
 
     def hear(self, now: float, event: dict[str, Any]) -> None:
         if event["type"] == "score":
@@ -120,7 +123,7 @@ async def play(target: Target, scripts: Sequence[Script]) -> Outcome:
     names = [f"bench {run} {number}" for number in range(len(scripts))]
     sockets = await asyncio.gather(*map(target.connect, names))
     calls = [_Call(script, outcome, each) for script, each in zip(scripts, sockets, strict=True)]
-    listeners = [asyncio.create_task(call.listen()) for call in calls]
+    listeners = [asyncio.create_task(call.listen(as_twilio=as_twilio)) for call in calls]
     if feed is not None:
         listeners.append(asyncio.create_task(_follow(feed, dict(zip(names, calls, strict=True)))))
     started = time.perf_counter() + 0.05

@@ -31,7 +31,6 @@ class Metrics:
             buckets=_LATENCY_BUCKETS,
             registry=self._registry,
         )
-        self.workers.set(1)
         # A series that appears with its first count would hide that count from rate().
         self.refusals.labels("over_capacity")
         for queue in ("history", "webhook", "events"):

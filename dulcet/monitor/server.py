@@ -61,6 +61,7 @@ class MonitoredServer(StreamServer):
 
     async def before_serving(self) -> None:
         await asyncio.to_thread(self._recorder.start)
+        self._metrics.workers.set(1)
         self._ticking = asyncio.create_task(self._keep_ticking())
 
     async def after_serving(self) -> None:
