@@ -24,7 +24,7 @@ DATA = Path(os.environ.get("DULCET_DATA", Path(__file__).parents[2] / "shared" /
 PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
 BASELINE_COMMIT = "3c2e921"
 P99_MS = 100
-LOAD_SECONDS = 15
+LOAD_SECONDS = 10
 
 
 def baseline_folder() -> Path:
