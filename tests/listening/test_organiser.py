@@ -1,6 +1,7 @@
 """What the organiser does while a test runs: questions, names and edits to the tables."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -132,3 +133,15 @@ def test_an_edited_table_is_kept_under_another_name(organiser, tmp_path):
     table.unlink()
     write_judgements(organiser.store)
     assert len(read_ratings(table)["likability"]) == 5
+
+
+def test_a_further_question_trains_a_trait(organiser, tmp_path):
+    for name in "ab" * 14:
+        organiser.answer(name, lambda clip: (1 + clip * 5 % 7, 1 + clip // 2))
+    features = tmp_path / "features.csv"
+    features.write_text("voice,x,y\n" + "".join(f"v{n:02},{n},{n * 5 % 7}\n" for n in range(12)))
+    tables = ["--ratings", tmp_path / "ratings.csv", "--feature-table", features]
+    options = ["--trait", "warmth", "--folds", 3, "--dims", 1, "--out", tmp_path / "model"]
+    result = CliRunner().invoke(main, ["train", *map(str, tables + options)])
+    assert re.search(r"^warmth +(0\.9|1\.0).* yes$", result.stdout, re.MULTILINE), result.output
+    assert "<td>warmth</td>" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
