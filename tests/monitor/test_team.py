@@ -1,9 +1,11 @@
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, date, timedelta
 
 import numpy as np
 import pytest
 
+from dulcet.models.uncertainty import Agreement
 from dulcet.monitor.history import team
 from dulcet.monitor.history.periods import Day, observed_noise
 from dulcet.monitor.history.store import Store
@@ -80,6 +82,20 @@ def test_intervals_widen_for_a_team_whose_days_vary_more_than_the_model_says(tmp
     week = last_week(fill(f"sqlite:///{tmp_path}/history.db", *calls))
     covered = [abs(row["likability"]) < 1.96 * row["stderr"] for row in week.values()]
     assert sum(covered) >= 26
+
+
+def test_a_baseline_never_crosses_a_change_of_model(tmp_path):
+    old = replace(SCALE, id="0" * 16)
+    before = batch_of(old, "Ada", said([2.0] * 20), started=f"{MONDAY - timedelta(days=3)}T10:00Z")
+    ada = last_week(fill(f"sqlite:///{tmp_path}/history.db", before, *weeks("Ada", [0])))["Ada"]
+    assert (ada["change"], ada["had_other_model"]) == (None, True)
+
+
+def test_a_model_whose_card_gains_figures_is_read_with_them(database):
+    fill(database, *weeks("Ada", [1]))
+    informed = replace(SCALE, agreement=Agreement(0, 1, 0.5))
+    fill(database, batch_of(informed, "Bo", said([0]), started=f"{MONDAY}T10:00Z"))
+    assert last_week(database)["Ada"]["standing"].verdict == "above"
 
 
 def test_more_speech_on_one_day_is_still_one_occasion(tmp_path):

@@ -3,15 +3,12 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import groupby
 
 from anyascii import anyascii
 from sqlalchemy import ColumnElement, Connection, Table, and_, case, func, or_, select, tuple_
 
-from dulcet.monitor.calls import EARLIER_READINGS
 from dulcet.monitor.history.naming import Row
 from dulcet.monitor.history.schema import alerts, calls, models, scores
-from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 
 PAGE_ROWS = 200
@@ -23,33 +20,6 @@ AVERAGED_CHANNEL = case((calls.c.named_by == "stream", calls.c.channel), else_=0
 """0, but for format 1's calls, where another channel under the same name may be another person."""
 
 CallPosition = tuple[int, str, int]
-
-
-def earlier_readings(
-    connection: Connection, speaker: str, model: str, before_ms: int
-) -> list[list[Reading]]:
-    """The speaker's own latest utterances in calls begun before a time: by call, oldest first."""
-    latest = (
-        select(calls.c.stream, calls.c.channel, calls.c.utterances)
-        .where(calls.c.speaker == speaker, calls.c.started_ms < before_ms)
-        .where(calls.c.model == model, calls.c.talker.is_not(None), AVERAGED_CHANNEL == 0)
-        .order_by(calls.c.started_ms.desc())
-        .limit(EARLIER_READINGS)
-    )
-    streams, count = [], 0
-    for call in connection.execute(latest).all():
-        if count < EARLIER_READINGS:
-            streams.append(call.stream)
-            count += call.utterances
-    query = (
-        select(scores.c.stream, *(scores.c[name] for name in Reading._fields))
-        .join(calls, and_(_same_channel(scores), scores.c.talker == calls.c.talker))
-        .where(calls.c.stream.in_(streams), AVERAGED_CHANNEL == 0)
-        .order_by(calls.c.started_ms.desc(), scores.c.stream, scores.c.utterance.desc())
-        .limit(EARLIER_READINGS)
-    )
-    rows = reversed(connection.execute(query).all())
-    return [[Reading(*row[1:]) for row in call] for _, call in groupby(rows, lambda row: row[0])]
 
 
 def find_speakers(connection: Connection, search: str) -> list[Row]:

@@ -11,10 +11,10 @@ from dulcet.errors import DulcetError
 from dulcet.monitor.alerts import Alert
 from dulcet.monitor.calls import Call
 from dulcet.monitor.feed import Health
+from dulcet.monitor.history.baseline import earlier_readings
 from dulcet.monitor.history.batch import Batch, CallRows
 from dulcet.monitor.history.disk_queue import DiskQueue
 from dulcet.monitor.history.errors import HistoryError, OutageError
-from dulcet.monitor.history.queries import earlier_readings
 from dulcet.monitor.history.record import CallRecord, model_row
 from dulcet.monitor.history.store import Store
 from dulcet.monitor.metrics import Metrics
@@ -28,7 +28,10 @@ MAX_QUEUED = 100_000
 _MAX_RECALLS = 1000
 _BATCH_ROWS = 500
 _WRITE_SECONDS = 0.5
+# Most of a write's cost is the same whatever it holds, so a busy worker writes less often.
+_BUSY_CALLS, _BUSY_WRITE_SECONDS = 50, 1.5
 _UPKEEP_SECONDS = 600
+_NAMELESS_REFUSAL_SECONDS = 60
 # At the end the queue goes to disk after the first wait, and the database gets the second too.
 _CLOSING_SECONDS = (2, 6)
 
@@ -61,6 +64,7 @@ class Recorder:
         self._thread = threading.Thread(target=self._run, name="dulcet-history", daemon=True)
         self._is_failing = False
         self._upkeep_at = 0.0
+        self._nameless_after: dict[tuple[str, str], float] = {}
 
     def start(self) -> None:
         """Return once history is ready or known to be down. Raises `HistoryError` if unusable."""
@@ -91,6 +95,12 @@ class Recorder:
 
     def add_refusal(self, stream: StreamInfo, error: Error) -> None:
         """List a call that was turned away before it began."""
+        if not (stream.speaker or stream.call):
+            # These may come from anybody, who must not be able to fill the database.
+            kind, now = (stream.protocol, error.code), time.monotonic()
+            if now < self._nameless_after.get(kind, 0.0):
+                return
+            self._nameless_after[kind] = now + _NAMELESS_REFUSAL_SECONDS
         call = Call(stream, self._scale)
         call.hear(error)
         self.add_event(call, error)
@@ -190,7 +200,8 @@ class Recorder:
             except Exception as error:
                 self._note(error)
                 self._abandoned.wait(_WRITE_SECONDS)
-            self._closing.wait(_WRITE_SECONDS)
+            is_busy = len(self._records) > _BUSY_CALLS
+            self._closing.wait(_BUSY_WRITE_SECONDS if is_busy else _WRITE_SECONDS)
         self._store.close()
 
     def _work(self) -> None:
@@ -198,10 +209,6 @@ class Recorder:
             # This shows a recovery even with nothing to write, and ends no batch meanwhile.
             with self._store.writing():
                 pass
-        if time.monotonic() >= self._upkeep_at and not self._closing.is_set():
-            self._write_disk_queue()
-            if not self._store.expire():
-                self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
         for batch in self._unwritten():
             erased = self._store.write(batch)
             with self._lock:
@@ -211,6 +218,10 @@ class Recorder:
                 self._records |= dict.fromkeys(erased & self._records.keys())
         if self._recalls and not self._closing.is_set():
             self._answer_recalls()
+        if time.monotonic() >= self._upkeep_at and not self._closing.is_set():
+            self._write_disk_queue()
+            if not self._store.expire():
+                self._upkeep_at = time.monotonic() + _UPKEEP_SECONDS
 
     def _write_disk_queue(self) -> None:
         for file in self._disk.files():

@@ -3,9 +3,12 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from typing import Any
 
-from sqlalchemy import Connection, Table, delete, select, tuple_
+import msgspec
+from sqlalchemy import Connection, Table, bindparam, delete, select, tuple_
 
 from dulcet.monitor.history import schema
 from dulcet.monitor.history.batch import Batch, CallRows
@@ -16,6 +19,13 @@ DAY_MS = 86_400_000
 _EXPIRY_BATCH = 5000
 # However short the retention period, an erasure must outlast the calls that were open.
 _LEAST_ERASURE_MS = 7 * DAY_MS
+
+# Building a statement costs more than running it, so those of every batch are built once.
+_SCALE = select(schema.models.c.scale).where(schema.models.c.id == bindparam("id"))
+_ERASURES = select(schema.erased).where(schema.erased.c.time_ms >= bindparam("since_ms"))
+_PICKS = select(schema.calls.c["stream", "channel", "talker"]).where(
+    schema.calls.c.stream.in_(bindparam("streams")), schema.calls.c.named_by == "supervisor"
+)
 
 
 class Store(Database):
@@ -52,7 +62,7 @@ class Store(Database):
                     else call.channels
                 )
             ]
-            self._add(connection, schema.models, [batch.model])
+            self._put_model(connection, batch.model)
             self._add(connection, schema.scores, [r for c in calls.values() for r in c.scores])
             self._add(connection, schema.skips, [r for c in calls.values() for r in c.skips])
             self._put(connection, schema.alerts, [r for c in calls.values() for r in c.alerts])
@@ -102,22 +112,39 @@ class Store(Database):
             rows = connection.execute(select(schema.ended_sessions))
             return {row.id: row.expires_ms for row in rows}
 
+    def _put_model(self, connection: Connection, model: Row) -> None:
+        """A card can gain figures while its network stays the same."""
+        stored = connection.scalar(_SCALE, {"id": model["id"]})
+        if msgspec.json.encode(stored) != msgspec.json.encode(model["scale"]):
+            upsert = self.insert(schema.models).on_conflict_do_update(
+                index_elements=["id"], set_=model
+            )
+            connection.execute(upsert, model)
+
     def _add(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         if rows:
-            connection.execute(self.insert(table).on_conflict_do_nothing(), rows)
+            connection.execute(_adding(self.insert, table), rows)
 
     def _put(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
-        """Add rows or overwrite them, but never with older ones from a queue written twice."""
-        key = table.primary_key.columns
-        latest = {tuple(row[column.name] for column in key): row for row in rows}
-        if latest:
-            insert = self.insert(table)
-            upsert = insert.on_conflict_do_update(
-                index_elements=list(key),
-                set_={column.name: column for column in insert.excluded if column.name not in key},
-                where=insert.excluded.time_ms >= table.c.time_ms,
-            )
-            connection.execute(upsert, list(latest.values()))
+        key = [column.name for column in table.primary_key]
+        if latest := {tuple(row[name] for name in key): row for row in rows}:
+            connection.execute(_overwriting(self.insert, table), list(latest.values()))
+
+
+@cache
+def _adding(insert: Callable[[Table], Any], table: Table) -> Any:
+    return insert(table).on_conflict_do_nothing()
+
+
+@cache
+def _overwriting(insert: Callable[[Table], Any], table: Table) -> Any:
+    """Adds rows or overwrites them, but never with older ones from a queue written twice."""
+    key, adding = table.primary_key.columns, insert(table)
+    return adding.on_conflict_do_update(
+        index_elements=list(key),
+        set_={column.name: column for column in adding.excluded if column.name not in key},
+        where=adding.excluded.time_ms >= table.c.time_ms,
+    )
 
 
 def name_hash(connection: Connection, speaker: str) -> str:
@@ -131,8 +158,8 @@ def _salted(salt: str, speaker: str) -> str:
 
 def _erased_streams(connection: Connection, calls: dict[str, CallRows]) -> set[str]:
     earliest = min((call.received_ms for call in calls.values()), default=0)
-    query = select(schema.erased).where(schema.erased.c.time_ms >= earliest)
-    erasures = {row.name_hash: row.time_ms for row in connection.execute(query)}
+    rows = connection.execute(_ERASURES, {"since_ms": earliest})
+    erasures = {row.name_hash: row.time_ms for row in rows}
     if not erasures:
         return set()
     salt = connection.execute(select(schema.about.c.salt)).scalar_one()
@@ -144,11 +171,7 @@ def _erased_streams(connection: Connection, calls: dict[str, CallRows]) -> set[s
 
 
 def _picks(connection: Connection, streams: Collection[str]) -> dict[str, ChannelAndTalker | None]:
-    key = schema.calls.c
-    query = select(key.stream, key.channel, key.talker).where(
-        key.stream.in_(list(streams)), key.named_by == "supervisor"
-    )
     picked = defaultdict(list)
-    for row in connection.execute(query).mappings():
+    for row in connection.execute(_PICKS, {"streams": list(streams)}).mappings():
         picked[row["stream"]].append(dict(row))
     return {stream: named_talker(channels) for stream, channels in picked.items()}

@@ -32,6 +32,7 @@ class _Person:
     weighted: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     week: list[Day] = field(default_factory=list)
     baseline: list[Day] = field(default_factory=list)
+    had_other_model: bool = False
 
 
 _People = dict[tuple[str, str, int], _Person]
@@ -123,11 +124,15 @@ def _trait_names(connection: Connection, monday: date, zone: tzinfo) -> list[str
 
 def _read_baselines(connection: Connection, people: _People, monday: date, zone: tzinfo) -> None:
     query = select(*_PERSON, *SUMS).where(calls.c.talker.is_not(None)).group_by(*_PERSON)
+    models: dict[str, set[str]] = defaultdict(set)
     for day in (monday - offset * _DAY for offset in range(7 * BASELINE_WEEKS, 0, -1)):
         rows = connection.execute(query.where(_began(day, day + _DAY, zone)))
         for speaker, model, channel, *sums in rows:
+            models[speaker].add(model)
             if person := people.get((speaker, model, channel)):
                 person.baseline.append(Day(*sums))
+    for (speaker, model, _), person in people.items():
+        person.had_other_model = bool(models[speaker] - {model})
 
 
 def _row(key: tuple[str, str, int], person: _Person, scale: Scale, noise: Noise) -> Row:
@@ -138,11 +143,12 @@ def _row(key: tuple[str, str, int], person: _Person, scale: Scale, noise: Noise)
         "channel": channel,
         "model": model,
         "model_name": scale.name,
-        **person.counts,
+        "had_other_model": person.had_other_model,
         "speech_seconds": 0.0,
         "standing": None,
         "traits": {},
         "change": None,
+        **person.counts,
     }
     if not person.week:
         return row

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
@@ -17,6 +18,7 @@ from dulcet.training.tables.ids import people
 from dulcet.training.tables.numbers import is_missing
 from dulcet.training.tables.sheet import Sheet, listing, quote
 
+_MOST_CHANNELS = 1000
 # Other headings that call logs use, without their spaces and punctuation.
 _HEADINGS = {
     "started": ("started", "startedat", "start", "datetime", "timestamp", "date", "startdate"),
@@ -155,8 +157,10 @@ def _checked(what: str, name: str) -> str:
 def _channel(cell: str) -> int | None:
     if is_missing(cell):
         return None
-    if number := re.fullmatch(r"([0-9]{1,2})([.,]0+)?", cell):
-        return int(number[1])
+    with suppress(ValueError):
+        number = float(cell.replace(",", "."))
+        if number.is_integer() and 0 <= number < _MOST_CHANNELS:
+            return int(number)
     if cell.casefold() in (sides := ["left", "right"]):
         return sides.index(cell.casefold())
     raise ValueError(f"the channel is {quote(cell)}: give a number from 0, left or right")

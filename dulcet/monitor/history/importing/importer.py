@@ -21,12 +21,12 @@ from sqlalchemy import select
 from dulcet.errors import AudioError
 from dulcet.monitor.calls import IMPORT_PROTOCOL, Call, now_ms
 from dulcet.monitor.history import schema
+from dulcet.monitor.history.baseline import earlier_readings
 from dulcet.monitor.history.batch import Batch
 from dulcet.monitor.history.errors import OutageError
 from dulcet.monitor.history.importing.archive import Recording, name_as_text
 from dulcet.monitor.history.importing.scoring import ScoredCall, score_call, stream_id
 from dulcet.monitor.history.naming import ChannelAndTalker
-from dulcet.monitor.history.queries import earlier_readings
 from dulcet.monitor.history.record import CallRecord, model_row
 from dulcet.monitor.history.store import DAY_MS, Store
 from dulcet.monitor.rules import Reading

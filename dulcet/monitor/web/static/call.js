@@ -110,7 +110,11 @@ function channelPanels(call, row, timeline, pick) {
   const panels = talkers.map((totals) =>
     html(
       "section.panel.voice-panel",
-      html("div.tools", html("h2", talkerName(call, row.channel, totals.talker)), row.speaker && naming(row, totals.talker, pick)),
+      html(
+        "div.tools",
+        html("h2", talkerName(call, row.channel, totals.talker)),
+        html("div.naming", row.speaker && naming(row, totals.talker, pick), sample(of(call.scores, totals.talker), timeline)),
+      ),
       talkerFigures(totals),
       timeline.talker(of(call.scores, totals.talker), of(call.alerts, totals.talker)),
     ),
@@ -124,7 +128,15 @@ function naming(row, talker, pick) {
   const isNamed = row.talker === talker;
   const button = html("button.button.names", isNamed ? "This is not " : "This is ", html("bdi", row.speaker));
   button.onclick = () => pick(isNamed ? {} : { channel: row.channel, talker });
-  return html("div.naming", isNamed && html("span.quiet", NAMED_BY[row.named_by]), button);
+  return [isNamed && html("span.quiet", NAMED_BY[row.named_by]), button];
+}
+
+/** Plays a talker's longest utterance, by which a supervisor can tell who it is. */
+function sample(scores, timeline) {
+  const [longest] = scores.toSorted((a, b) => b.speech_seconds - a.speech_seconds);
+  const button = html("button.button", "▶ Hear this talker");
+  button.onclick = () => timeline.play(longest.start);
+  return longest && button;
 }
 
 function talkerFigures({ standing, utterances, speech_seconds: seconds, syllables_per_s: pace, traits = {} }) {

@@ -8,6 +8,7 @@ import { alertTag, callLink, errorWords, protocolName, when, who } from "./words
 
 const CHART_POINTS = 45;
 const TYPING_MS = 200;
+const LAST_CALL = new Intl.DateTimeFormat(undefined, { dateStyle: "short" });
 const NONE = "Nothing is stored under this name.";
 
 const dayOf = (row) => dayName(row.day);
@@ -38,7 +39,7 @@ export function historyPage(feed, signal, speaker, filter) {
 function everyone(first, query, signal) {
   const search = html("input", { type: "search", maxlength: 200, placeholder: "Find a speaker", "aria-label": "Find a speaker" });
   const found = html("div");
-  const columns = { Speaker: who, Calls: (row) => row.calls, "Last call": (row) => when(row.time_ms) };
+  const columns = { Speaker: who, Calls: (row) => row.calls, "Last call": (row) => LAST_CALL.format(row.time_ms) };
   const show = ({ speakers, total }) =>
     html(
       "div.speakers",

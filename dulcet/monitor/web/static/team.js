@@ -18,7 +18,7 @@ const needsLook = (row) => hasDropped(row) || hasBadLine(row);
 // People who cannot be told apart share a group, and are in order of name inside it.
 const GROUPS = {
   Speaker: null,
-  Need: (row) => (needsLook(row) ? [0, "Needs a look"] : [1, "Nothing to look into"]),
+  Need: (row) => (needsLook(row) ? [0, "Needs a look"] : [1, "Nothing marked"]),
   [SCORE]: ({ position }) =>
     ({
       above: [0, "Scores clearly above the team’s median"],
@@ -99,6 +99,11 @@ function sortable(rows) {
   };
   const cells = Object.fromEntries(Object.entries(columns).map(([name, [cell]]) => [name, cell]));
   const box = html("div");
+  const byNeed = html("button.button.by-need", "Put those who need a look first");
+  byNeed.onclick = () => {
+    order = { by: "Need", sign: 1 };
+    show();
+  };
 
   function heading(name) {
     const button = html("button", name);
@@ -119,7 +124,8 @@ function sortable(rows) {
     const compare = (a, b) => Number.isNaN(key(a)) - Number.isNaN(key(b)) || order.sign * (key(a) - key(b)) || byName(a, b);
     const sorted = rows.toSorted(order.by === "Speaker" ? (a, b) => order.sign * byName(a, b) : compare);
     const divider = (row, above) => group && group(row)[1] !== (above && group(above)[1]) && group(row)[1];
-    box.replaceChildren(listing(cells, sorted, { divider, heading }));
+    byNeed.hidden = order.by === "Need";
+    box.replaceChildren(byNeed, listing(cells, sorted, { divider, heading }));
   }
 
   show();
@@ -134,7 +140,8 @@ function callsCell({ speaker, calls, unclear_calls: unclear }) {
 }
 
 function changeCell(row) {
-  if (row.change === null) return html("span.quiet", row.standing ? "No baseline" : "–");
+  if (!row.standing) return html("span.quiet", "–");
+  if (row.change === null) return html("span.quiet", row.had_other_model ? "No baseline: the model changed" : "No baseline");
   const before = Math.round(row.baseline_percentile);
   if (!row.change_mark) return html("span.quiet", `Within noise of ${before}`);
   return html(`span.tag.${row.change_mark}`, hasDropped(row) ? `▼ Down from ${before}` : `▲ Up from ${before}`);

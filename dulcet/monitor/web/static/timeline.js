@@ -7,13 +7,14 @@ const TICK_STEPS = [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 const MOST_TICKS = 6;
 
 // Each row's measure, and the range of it that is drawn.
-const SCORE = { name: "Percentile", measure: "percentile", low: 0, high: 100 };
+const SCORE = { name: "Percentile", measure: "percentile", low: 0, high: 100, unit: "" };
 const CUES = [
-  { name: "Pace", measure: "syllables_per_s", low: 1, high: 7 },
-  { name: "Pitch range", measure: "pitch_range_st", low: 0, high: 16 },
-  { name: "Level", measure: "level_dbfs", low: -50, high: -10 },
+  { name: "Pace", measure: "syllables_per_s", low: 1, high: 7, unit: " syllables/s" },
+  { name: "Pitch range", measure: "pitch_range_st", low: 0, high: 16, unit: " semitones" },
+  { name: "Level", measure: "level_dbfs", low: -50, high: -10, unit: " dBFS" },
 ];
 
+const rangeLabel = ({ name, low, high, unit }) => [name, html("small", `${low} to ${high}${unit}`)];
 const span = ({ start, end }) => `${duration(start)}–${duration(end)}`;
 
 export class Timeline {
@@ -31,8 +32,8 @@ export class Timeline {
         return this.#mark("i", score, describe(score), `--value:${share.toFixed(3)}`);
       });
     return this.#rows([
-      this.#row([SCORE.name, html("small", "0 to 100")], marks(SCORE), ".scores"),
-      CUES.map((cue) => this.#row(cue.name, marks(cue), ".cue")),
+      this.#row(rangeLabel(SCORE), marks(SCORE), ".scores"),
+      CUES.map((cue) => this.#row(rangeLabel(cue), marks(cue), ".cue")),
       this.#alerts(alerts),
     ]);
   }

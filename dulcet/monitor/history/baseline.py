@@ -1,0 +1,42 @@
+"""A speaker's latest utterances, from which a new call's alerts carry on."""
+
+from itertools import groupby
+
+from sqlalchemy import Connection, bindparam, select
+
+from dulcet.monitor.calls import EARLIER_READINGS
+from dulcet.monitor.history.queries import AVERAGED_CHANNEL
+from dulcet.monitor.history.schema import calls, scores
+from dulcet.monitor.rules import Reading
+
+# These run as each call begins, and building them would cost more than that.
+_CALLS = (
+    select(calls.c.stream, calls.c.utterances)
+    .where(calls.c.speaker == bindparam("speaker"), calls.c.started_ms < bindparam("before_ms"))
+    .where(calls.c.model == bindparam("model"), calls.c.talker.is_not(None), AVERAGED_CHANNEL == 0)
+    .order_by(calls.c.started_ms.desc())
+    .limit(EARLIER_READINGS)
+)
+_READINGS = (
+    select(scores.c.stream, *(scores.c[name] for name in Reading._fields))
+    .where(scores.c.stream == calls.c.stream, scores.c.channel == calls.c.channel)
+    .where(scores.c.talker == calls.c.talker)
+    .where(calls.c.stream.in_(bindparam("streams")), AVERAGED_CHANNEL == 0)
+    .order_by(calls.c.started_ms.desc(), scores.c.stream, scores.c.utterance.desc())
+    .limit(EARLIER_READINGS)
+)
+
+
+def earlier_readings(
+    connection: Connection, speaker: str, model: str, before_ms: int
+) -> list[list[Reading]]:
+    """The speaker's own latest utterances in calls begun before a time: by call, oldest first."""
+    streams, count = [], 0
+    wanted = {"speaker": speaker, "model": model, "before_ms": before_ms}
+    with connection.execute(_CALLS, wanted) as latest:
+        for stream, utterances in latest:
+            streams.append(stream)
+            if (count := count + utterances) >= EARLIER_READINGS:
+                break
+    rows = reversed(connection.execute(_READINGS, {"streams": streams}).all())
+    return [[Reading(*row[1:]) for row in call] for _, call in groupby(rows, lambda row: row[0])]
