@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from sqlalchemy import update
-from websockets import ConnectionClosed
 
 from dulcet.cli.main import main
 from dulcet.monitor.calls import now_ms
@@ -22,12 +21,11 @@ from dulcet.monitor.history.store import DAY_MS, Store
 from dulcet.monitor.metrics import Metrics
 from dulcet.monitor.scale import Scale
 from dulcet.monitor.settings import MonitorSettings
-from dulcet.protocols.adapter import Credentials
 from dulcet.server.observer import StreamInfo
 from dulcet.stream.decoding import encode
 from dulcet.stream.events import Error, Ready
 from tests.conftest import ROOT
-from tests.monitor.desk import END, Reader, monitored, scored, until, utterances
+from tests.monitor.desk import END, monitored, scored, until, utterances
 from tests.monitor.stored import batch_of, fill, wait_until_written
 from tests.servers import wait_for
 from tests.signals import speech
@@ -156,20 +154,13 @@ def test_calls_with_no_score_are_listed_with_the_reason(desk):
     assert desk.rows("scores") == desk.rows("days", speaker="Clipped") == []
 
 
-def test_refusals_that_anybody_could_cause_do_not_fill_history(native, database):
-    with monitored(native, database, credentials=Credentials("reads")) as desk:
-        for _ in range(3):
-            with Reader(desk.http).socket("/v1/twilio") as stranger, suppress(ConnectionClosed):
-                stranger.send("not JSON")
-                list(stranger)
-        with desk.stream("Ada\0" * 100) as badly_named:
-            until(badly_named, "error")
-        wait_for(lambda: len(desk.rows("calls")) >= 2)
-        wait_until_written(desk)
-        assert [(row["protocol"], row["speaker"]) for row in desk.rows("calls")] == [
-            ("twilio", ""),
-            ("stream", ""),
-        ]
+def test_refusals_that_name_nobody_do_not_fill_history(desk):
+    for speaker in ["", "", "\0", "Ada", "Ada"]:
+        with desk.stream(speaker, encoding="morse") as stream:
+            until(stream, "error")
+    wait_for(lambda: len(desk.rows("calls", speaker="Ada")) == 2)
+    causes = [row["error"] for row in desk.rows("calls", speaker="")]
+    assert 1 <= len(causes) == len(set(causes))
 
 
 def test_a_call_heard_on_its_second_channel_is_one_call(desk):

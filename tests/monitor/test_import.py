@@ -1,13 +1,15 @@
+import csv
 import os
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from click.testing import CliRunner
 from sqlalchemy import select
 
@@ -146,6 +148,44 @@ def test_naming_a_channel_settles_a_stereo_call_and_each_channel_can_be_a_call(s
         ("Ada", 1, 0),
         ("Bo", 0, 0),
     ]
+
+
+def test_the_voice_that_recurs_gets_the_name_also_when_the_import_is_resumed(
+    sqlite, tmp_path, data
+):
+    clips = defaultdict(list)
+    with (data / "readers" / "voices.csv").open(encoding="utf-8") as table:
+        for row in csv.DictReader(table):
+            clips[row["speaker"]].append(data / "readers" / row["file"])
+    agent, *customers = list(clips.values())[:4]
+
+    def turn(file):
+        samples, rate = soundfile.read(file)
+        return np.concatenate([soxr.resample(samples[: 8 * rate], rate, 8000), np.zeros(8000)])
+
+    def add_call(number):
+        """The customer speaks first in odd calls."""
+        turns = [
+            (agent, customers[number])[(n + number) % 2][3 * number + n // 2] for n in range(6)
+        ]
+        file = tmp_path / "calls" / "Ada" / f"{number}.wav"
+        recording(file, np.concatenate([turn(each) for each in turns]), days_ago=9 - number)
+
+    add_call(0)
+    run_import(tmp_path / "calls", sqlite)
+    assert [(call.named_by, len(call.talkers)) for call in rows(sqlite)] == [(None, 2)]
+    add_call(1)
+    add_call(2)
+    assert run_import(tmp_path / "calls", sqlite).stdout == "Imported 2 calls, 1 already there\n"
+    calls = rows(sqlite)
+    assert [(call.named_by, call.talker) for call in calls] == [
+        ("voice", 0),
+        ("voice", 1),
+        ("voice", 0),
+    ]
+    assert len(rows(sqlite, schema.scores)) == sum(
+        t["utterances"] for c in calls for t in c.talkers
+    )
 
 
 def test_a_manifest_is_imported_with_no_extra(sqlite, tmp_path):

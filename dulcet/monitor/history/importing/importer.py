@@ -33,6 +33,7 @@ from dulcet.monitor.rules import Reading
 from dulcet.monitor.scale import Scale
 from dulcet.server.observer import StreamInfo
 from dulcet.stream.scorer import Scorer
+from dulcet.stream.voiceprints import recurring_voice
 
 GROUP_CALLS = 100
 """A speaker's recurring voice is sought among at most this many of their calls at a time."""
@@ -42,10 +43,6 @@ _PATIENCE_SECONDS = 60
 Outcome = Literal["imported", "unclear", "unscored", "present", "too_old", "erased", "failed"]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-
-def recurring_voice(calls: Sequence[object]) -> list[ChannelAndTalker | None]:  # TEMPORARY
-    return [None] * len(calls)
 
 
 class Progress(Protocol):

@@ -3,7 +3,6 @@
 import hashlib
 import threading
 from dataclasses import dataclass, field
-from typing import Any
 
 from dulcet.errors import AudioError
 from dulcet.monitor.history.importing.archive import Recording
@@ -12,6 +11,7 @@ from dulcet.stream.events import Event, Score
 from dulcet.stream.files import Audio, open_audio, play_file
 from dulcet.stream.scorer import Scorer
 from dulcet.stream.session import Session
+from dulcet.stream.voiceprints import Voiceprint
 
 
 @dataclass
@@ -19,7 +19,7 @@ class ScoredCall:
     """A recording's events. Its voiceprints stay in memory, and go no further than the import."""
 
     events: list[Event] = field(default_factory=list)
-    voiceprints: dict[ChannelAndTalker, Any] = field(default_factory=dict, repr=False)
+    voiceprints: dict[ChannelAndTalker, Voiceprint] = field(default_factory=dict, repr=False)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -60,4 +60,5 @@ def score_call(scorer: Scorer, recording: Recording, cancelled: threading.Event)
             raise AudioError(f"{recording.file}: the import was stopped")
         if event.type != "speech_start":
             scored.events.append(event)
+    scored.voiceprints = sessions[0].voiceprints()
     return scored
