@@ -22,6 +22,7 @@ from tests.monitor.stored import wait_until_written
 from tests.signals import speech
 
 DAY = 86_400
+TURN_SECONDS = 8
 
 
 def recording(file, samples=None, *, days_ago=1, number=0):
@@ -153,23 +154,24 @@ def test_naming_a_channel_settles_a_stereo_call_and_each_channel_can_be_a_call(s
 def test_the_voice_that_recurs_gets_the_name_also_when_the_import_is_resumed(
     sqlite, tmp_path, data
 ):
-    clips = defaultdict(list)
+    clips = {"m": defaultdict(list), "f": defaultdict(list)}
     with (data / "readers" / "voices.csv").open(encoding="utf-8") as table:
         for row in csv.DictReader(table):
-            clips[row["speaker"]].append(data / "readers" / row["file"])
-    agent, *customers = list(clips.values())[:4]
+            clips[row["sex"]][row["speaker"]].append(data / "readers" / row["file"])
+    agent = max(clips["m"].values(), key=len)
+    customers = sorted(clips["f"].values(), key=len, reverse=True)
 
     def turn(file):
         samples, rate = soundfile.read(file)
-        return np.concatenate([soxr.resample(samples[: 8 * rate], rate, 8000), np.zeros(8000)])
+        spoken = soxr.resample(samples[: 7 * rate], rate, 8000)
+        return np.pad(spoken, (0, TURN_SECONDS * 8000 - len(spoken)))
 
     def add_call(number):
-        """The customer speaks first in odd calls."""
-        turns = [
-            (agent, customers[number])[(n + number) % 2][3 * number + n // 2] for n in range(6)
-        ]
+        """The agent has the even turns of even calls, and the odd turns of odd ones."""
+        people = [agent[3 * number :], customers[number]]
+        turns = [turn(people[(index + number) % 2][index // 2]) for index in range(6)]
         file = tmp_path / "calls" / "Ada" / f"{number}.wav"
-        recording(file, np.concatenate([turn(each) for each in turns]), days_ago=9 - number)
+        recording(file, np.concatenate(turns), days_ago=9 - number)
 
     add_call(0)
     run_import(tmp_path / "calls", sqlite)
@@ -177,15 +179,14 @@ def test_the_voice_that_recurs_gets_the_name_also_when_the_import_is_resumed(
     add_call(1)
     add_call(2)
     assert run_import(tmp_path / "calls", sqlite).stdout == "Imported 2 calls, 1 already there\n"
-    calls = rows(sqlite)
-    assert [(call.named_by, call.talker) for call in calls] == [
-        ("voice", 0),
-        ("voice", 1),
-        ("voice", 0),
-    ]
-    assert len(rows(sqlite, schema.scores)) == sum(
-        t["utterances"] for c in calls for t in c.talkers
-    )
+    calls, scores = rows(sqlite), rows(sqlite, schema.scores)
+    assert [call.named_by for call in calls] == ["voice"] * 3
+    for number, call in enumerate(calls):
+        named = [
+            each for each in scores if (each.stream, each.talker) == (call.stream, call.talker)
+        ]
+        assert {(each.start + each.end) / 2 // TURN_SECONDS % 2 for each in named} == {number % 2}
+    assert len(scores) == sum(talker["utterances"] for call in calls for talker in call.talkers)
 
 
 def test_a_manifest_is_imported_with_no_extra(sqlite, tmp_path):
