@@ -23,7 +23,7 @@ _LEAST_ERASURE_MS = 7 * DAY_MS
 # Building a statement costs more than running it, so those of every batch are built once.
 _SCALE = select(schema.models.c.scale).where(schema.models.c.id == bindparam("id"))
 _ERASURES = select(schema.erased).where(schema.erased.c.time_ms >= bindparam("since_ms"))
-_PICKS = select(schema.calls.c["stream", "channel", "talker"]).where(
+_PICKS = select(schema.calls.c.stream, schema.calls.c.channel, schema.calls.c.talker).where(
     schema.calls.c.stream.in_(bindparam("streams")), schema.calls.c.named_by == "supervisor"
 )
 
