@@ -23,7 +23,7 @@ _CALL_SECONDS = 2
 _FAST_RATE = 48_000
 # What the trials leave out: sockets, scheduling, the monitor, history, and caches that hundreds
 # of streams share. benchmarks/admission.py holds the sum to the capacity that it finds.
-_OVERHEAD = 1.45
+_OVERHEAD = 1.5
 
 
 @dataclass(frozen=True)
