@@ -17,7 +17,7 @@ from dulcet.models.uncertainty import Z_95
 
 BUNDLED_FOLDER = Path(__file__).parent / "bundled"
 DEFAULT_MODEL = "native"
-BUNDLED = (DEFAULT_MODEL, "standard")
+BUNDLED = (DEFAULT_MODEL, "standard", "deep")
 MAX_NETWORK_BYTES = 256 * 2**20
 
 
