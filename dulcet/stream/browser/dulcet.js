@@ -13,6 +13,7 @@ const KEEPALIVE_MS = 10_000;
 const MESSAGE_BYTES = 2 ** 16;
 const MAX_UNSENT_BYTES = 2 ** 20;
 const MAX_UNSENT_LIVE_SECONDS = 10;
+const CATCH_UP_MS = 10_000;
 const CLOSED_WITHOUT_HANDSHAKE = 1006;
 // Browsers hide why a request to another site failed.
 const CANNOT_CONNECT = "Cannot connect: check the address, the token and --allow-origin.";
@@ -107,6 +108,7 @@ async function scoreLive(track, { onClose, ...options }, { ownsTrack }) {
   connection.closed.then(() => onClose?.(connection.error));
 
   let isPaused = false;
+  let behindSince;
   const stop = async (error) => {
     release();
     await connection.end(error);
@@ -115,7 +117,10 @@ async function scoreLive(track, { onClose, ...options }, { ownsTrack }) {
   const trackEnded = () =>
     stop(ownsTrack ? new DulcetError("no_device", "The microphone went away.") : undefined);
   capture.start(trackEnded, (frame) => {
-    if (connection.unsentBytes > 2 * capture.sampleRate * MAX_UNSENT_LIVE_SECONDS) {
+    // Frames that waited for the connection, or for a busy page, come all at once.
+    const isBehind = connection.unsentBytes > 2 * capture.sampleRate * MAX_UNSENT_LIVE_SECONDS;
+    behindSince = isBehind ? (behindSince ?? Date.now()) : undefined;
+    if (isBehind && Date.now() - behindSince > CATCH_UP_MS) {
       stop(new DulcetError("slow_network", "The connection is too slow for live audio."));
     } else {
       // Silence in place of paused audio keeps the events' times right.
