@@ -5,6 +5,7 @@ The exit status is 1 if steady speech raises one alert or more per hour of speec
 
 import sys
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,8 @@ def measure(model):
     """Print the figures, and return the higher of the two rates of false alerts."""
     scorer, rng = Scorer(model), np.random.default_rng(0)
     scale, speakers = Scale.of(scorer.card), shifts.read_speakers(scorer, DATA)
-    talkers = [clips for clips in speakers if len(clips) > 2]
-    print(f"{model}: {len(speakers)} speakers, {len(talkers)} with three clips or more")
+    regulars = [clips for clips in speakers if len(clips) > 2]
+    print(f"{model}: {len(speakers)} speakers, {len(regulars)} with three clips or more")
 
     hours = [shifts.alerts_raised(scale, shifts.own_words(clips, rng)) for clips in speakers]
     own = sum(hours, Counter())
@@ -45,7 +46,7 @@ def measure(model):
         delays = np.array(
             [
                 shifts.seconds_to_notice(scale, clips, size * scale.spread, rng)
-                for clips in talkers * TRIALS
+                for clips in regulars * TRIALS
             ]
         )
         noticed = delays[np.isfinite(delays)]
@@ -53,7 +54,20 @@ def measure(model):
             f"  a drop of {size} SD: {len(noticed) / len(delays):.0%} noticed in two minutes, "
             f"after a median {np.median(noticed):.0f} s of speech"
         )
+    measure_between_calls(scorer, rng)
     return max(own.total() / len(hours), drops)
+
+
+def measure_between_calls(scorer, rng):
+    scale, readers = Scale.of(scorer.card), shifts.read_occasions(scorer, DATA)
+    pairs = [pair for chapters in readers for pair in permutations(chapters, 2)]
+    print(f"  a call from another chapter ({len(readers)} readers, {len(pairs)} ordered pairs)")
+    for size in (0, 2, 3):
+        raised = [
+            shifts.drops_on_another_occasion(scale, usual, other, size * scale.spread, rng)
+            for usual, other in pairs * TRIALS
+        ]
+        print(f"    lowered by {size} SD: {np.mean(raised):.1%} raise a drop")
 
 
 if __name__ == "__main__":

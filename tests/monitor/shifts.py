@@ -30,6 +30,16 @@ def read_speakers(scorer, data, most=None):
     return [clips for clips in speakers if clips]
 
 
+def read_occasions(scorer, data):
+    """For each reader heard in several chapters, each chapter's clips as lists of readings."""
+    folder, readers = data / "readers", defaultdict(lambda: defaultdict(list))
+    with (folder / "voices.csv").open() as table:
+        for row in csv.DictReader(table):
+            if clip := [reading_of(s) for s in scores(scorer.score_file(folder / row["file"]))]:
+                readers[row["speaker"]][row["chapter"]].append(clip)
+    return [list(chapters.values()) for chapters in readers.values() if len(chapters) > 1]
+
+
 def mean_likability(clips):
     readings = [reading for clip in clips for reading in clip]
     return np.average(
@@ -84,3 +94,13 @@ def seconds_to_notice(scale, clips, drop, rng):
         if "drop" in watch.raised:
             return seconds
     return math.inf
+
+
+def drops_on_another_occasion(scale, usual, other, drop, rng):
+    """Whether a call of `other` clips, lowered by `drop`, alerts after five calls of `usual`."""
+    watch = VoiceWatch(scale, [own_words(usual, rng, 60) for _ in range(5)])
+    for reading in own_words(other, rng, 60):
+        watch.hear(reading._replace(likability=reading.likability - drop))
+        if "drop" in watch.raised:
+            return True
+    return False

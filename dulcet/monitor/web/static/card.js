@@ -85,7 +85,7 @@ function waiting(voice, { enough_speech_seconds: enough }) {
     "div.score.waiting",
     html("b", "No verdict yet"),
     html("progress", { value: seconds, max: enough, "aria-label": "Speech heard" }),
-    html("span.quiet", `${Math.floor(seconds)} of ${enough} seconds of speech heard`),
+    html("span.quiet", `${Math.floor(seconds)} of ${enough} seconds of speech scored`),
   );
 }
 
@@ -99,7 +99,7 @@ function lineRow(line, call) {
   return row(call.lines.length > 1 ? `Line ${line.channel}` : "Line", [
     line.level_dbfs === null ? "–" : measures(level, `${Math.round(line.snr_db)} dB above noise`),
     line.skip_reason && html("div.quiet", `Not scored: ${(SKIPS[line.skip_reason] ?? line.skip_reason).toLowerCase()}`),
-    line.hint && html("div", html("span.tag.line", "Check the audio"), " ", line.hint),
+    line.hint && html("div", html("span.tag.line", "Unusable audio"), " ", line.hint),
     ...alertNotes(line),
   ]);
 }
