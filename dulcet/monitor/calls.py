@@ -101,7 +101,6 @@ class Line:
         talker: Who was last scored.
         cues: Of the latest speech that was measured, whether or not it was scored.
         skip_reason: Why the latest utterance had no score, if it had none.
-        hint: What the sender was told to check.
     """
 
     def __init__(self, alerts: AlertLog) -> None:
@@ -111,13 +110,19 @@ class Line:
         self.was_skipped = False
         self.cues: Cues | None = None
         self.skip_reason: str | None = None
-        self.hint: str | None = None
+        self._hinted: Skipped | None = None
+
+    @property
+    def hint(self) -> str | None:
+        """What the sender was told, once, to check, for as long as that fault goes on."""
+        if self._hinted and (self.talker is None or self.skip_reason == self._hinted.reason):
+            return self._hinted.hint
+        return None
 
     def hear(self, event: Score | Skipped) -> list[Alert]:
         self.was_skipped = isinstance(event, Skipped)
         if isinstance(event, Score):
             self.talker, self.cues, self.skip_reason = event.talker, event.cues, None
-            self.hint = None
             self._watch.hear(reading_of(event))
         else:
             # Every call has its "mm" and "okay", which would hide a reason that matters.
@@ -125,7 +130,8 @@ class Line:
                 self.skip_reason = event.reason
             if event.cues and event.reason not in _UNMEASURED_SKIPS:
                 self.cues = event.cues
-            self.hint = event.hint or self.hint
+            if event.hint:
+                self._hinted = event
             self._watch.hear_skipped(event)
         return self.alerts.update(self._watch.raised, event.end)
 

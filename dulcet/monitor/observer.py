@@ -35,7 +35,8 @@ class Monitor(Observer):
     def event(self, stream: StreamInfo, event: Event) -> None:
         call = self._calls.get(stream.id) or self._open(stream)
         if self._feed.has_readers:
-            self._feed.publish(to_json(event, stream=stream.id, speaker=stream.speaker))
+            unstored = {} if stream.store else {"store": False}
+            self._feed.publish(to_json(event, stream=stream.id, speaker=stream.speaker, **unstored))
         if isinstance(event, Score):
             self._metrics.latency.observe(event.latency_ms / 1000)
         elif isinstance(event, Skipped):

@@ -82,10 +82,6 @@ class Scale:
         low, high = np.interp([15.9, 84.1], ranks, values)
         return float(high - low) / 2
 
-    def variance(self, scatter: float, utterances: int) -> float:
-        """One second's variance, from the utterances' time-weighted squares about their mean."""
-        return self.noise_model.second_variance(scatter, utterances - 1)
-
     def standing(self, likability: float, stderr: float, speech_seconds: float) -> Standing | None:
         """Where an estimate stands, or none if it rests on too little speech."""
         if speech_seconds < ENOUGH_SPEECH_SECONDS:

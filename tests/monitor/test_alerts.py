@@ -49,6 +49,15 @@ def test_the_feed_has_each_streams_events_with_its_id_and_speaker(desk):
     assert desk.metric("opened_streams_total", protocol="stream") == 1
 
 
+def test_a_stream_that_is_not_stored_is_marked_on_the_feed_and_raises_no_alert(desk):
+    with desk.socket("/v1/events") as subscriber:
+        desk.tell("Practice", utterances(4, **CLIPPED), store=False, ends=True)
+        desk.tell("Desk 1", utterances(2, **CLIPPED))
+        *events, alert = until(subscriber, "alert")
+    assert [event.get("store") for event in events] == [False] * 4 + [None] * 2
+    assert alert["speaker"] == "Desk 1"
+
+
 def test_clipped_audio_alerts_the_feed_the_dashboard_the_webhook_and_history(native, tmp_path):
     loud = speech(8000) / np.quantile(abs(speech(8000)), 0.98)
     with (

@@ -115,3 +115,12 @@ def test_echoes_between_turns_and_bleed_raise_nothing():
     call = new_call()
     assert changes(call, events) == []
     assert call.lines[0].cues.level_dbfs == -60
+
+
+def test_a_hint_is_shown_for_as_long_as_its_fault_goes_on():
+    call, shown = new_call(), []
+    hinted, others = skipped("unfamiliar", hint="Check"), map(skipped, ["unvoiced", "unfamiliar"])
+    for event in [hinted, skipped("not_speech"), *utterances(1), *others]:
+        call.hear(event)
+        shown.append(call.lines[0].hint)
+    assert shown == ["Check", "Check", None, None, "Check"]

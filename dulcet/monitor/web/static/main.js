@@ -40,7 +40,7 @@ function buildPage(name, segments) {
     return PAGES[name](feed, leaving.signal, ...segments);
   } catch (error) {
     reportError(error);
-    return html("p.problem.retry", "This page cannot be shown. ", html("a", { href: "#live" }, "Go to the live calls"));
+    return html("p.problem", "This page cannot be shown. ", html("a", { href: "#live" }, "Go to the live calls"));
   }
 }
 
@@ -76,9 +76,6 @@ feed.addEventListener("change", () => {
   find("#sign-out").hidden = !about.has_token;
   if (!leaving) {
     addEventListener("hashchange", showPage);
-    showPage();
-  } else if (find("main .retry")) {
-    // The server is back, and the page had failed for want of it.
     showPage();
   }
 });

@@ -2,6 +2,7 @@
 
 import { html, panel } from "./dom.js";
 import { ask } from "./server.js";
+import { whyUnscored } from "./stored.js";
 import { alertTag, callLink, errorWords, protocolName, verdict, when, who } from "./words.js";
 
 const REFRESH_MS = 3000;
@@ -60,7 +61,8 @@ function alertDetail(row) {
   return [alertTag(row.kind), row.cleared_ms && html("span.quiet", ` cleared at ${when(row.cleared_ms)}`)];
 }
 
-function callDetail({ standing }) {
-  if (!standing) return html("span.quiet", "Too little speech");
-  return [verdict(standing), html("span.quiet", ` percentile ${Math.round(standing.percentile)}`)];
+function callDetail(row) {
+  if (row.standing) return [verdict(row.standing), html("span.quiet", ` percentile ${Math.round(row.standing.percentile)}`)];
+  if (row.is_named) return html("span.quiet", "Too little speech");
+  return html("span.quiet", row.talkers.length ? "Not clear who is who" : whyUnscored(row));
 }
