@@ -51,8 +51,14 @@ LINE_CUES = {
     "noisy_line": Cue("snr_db", on=18, off=21, hold_seconds=5),
 }
 _LINE_CUE_BY_SKIP = {"clipped": "clipping", "too_noisy": "noisy_line"}
-# Faint speech after an audible talker may be the other party's echo, so it must last longer.
-_POSSIBLE_ECHO_SECONDS = 10
+# Faint speech after an audible talker is a fallen level only if it is in a known talker's voice.
+# Otherwise it is taken for the other party's echo, until it has gone on for this long.
+_LONGEST_ECHO_SECONDS = 30
+# Now and then an echo is mistaken for the talker, so the rest of it counts against a fall.
+_ECHO_WEIGHT = -1 / 3
+# This far down, G.711 keeps only the peaks of speech, with exact silence between them, and no voice
+# can be recognised. It may be a fall or an echo.
+_COARSE_LEVEL_DBFS, _COARSE_SNR_DB, _COARSE_WEIGHT = -70, 60, 2 / 3
 
 
 class _Latch:
@@ -120,7 +126,7 @@ class LineWatch:
     def __init__(self) -> None:
         self._latches = {kind: _Latch(cue) for kind, cue in LINE_CUES.items()}
         self._is_audible = False
-        self._faint_seconds = 0.0
+        self._faint_seconds = self._fallen_seconds = 0.0
 
     def hear(self, reading: Reading) -> None:
         self._measure(reading, reading.speech_seconds)
@@ -128,7 +134,7 @@ class LineWatch:
     def hear_skipped(self, skipped: Skipped) -> None:
         seconds = skipped.end - skipped.start
         if skipped.reason == "too_quiet":
-            self._hear_faint(seconds)
+            self._hear_faint(seconds, _weight_as_fall(skipped))
         elif skipped.reason in _LINE_CUE_BY_SKIP:
             self._latches[_LINE_CUE_BY_SKIP[skipped.reason]].push(True, seconds)
         elif skipped.reason == "unattributed" and skipped.cues:
@@ -140,13 +146,25 @@ class LineWatch:
 
     def _measure(self, measured: Reading | Cues, seconds: float) -> None:
         self._is_audible = not LINE_CUES["too_quiet"].is_bad(measured)
-        self._faint_seconds = 0.0
+        self._faint_seconds = self._fallen_seconds = 0.0
         for latch in self._latches.values():
             latch.hear(measured, seconds)
 
-    def _hear_faint(self, seconds: float) -> None:
-        self._faint_seconds += seconds
+    def _hear_faint(self, seconds: float, weight: float) -> None:
+        latch = self._latches["too_quiet"]
         if not self._is_audible:
-            self._latches["too_quiet"].push(True, seconds)
-        elif self._faint_seconds >= _POSSIBLE_ECHO_SECONDS:
-            self._latches["too_quiet"].fill()
+            latch.push(True, seconds)
+            return
+        self._faint_seconds += seconds
+        self._fallen_seconds = max(self._fallen_seconds + weight * seconds, 0.0)
+        has_fallen = self._fallen_seconds >= LINE_CUES["too_quiet"].hold_seconds
+        if has_fallen or self._faint_seconds >= _LONGEST_ECHO_SECONDS:
+            latch.fill()
+
+
+def _weight_as_fall(faint: Skipped) -> float:
+    if faint.talker is not None:
+        return 1.0
+    cues = faint.cues
+    is_coarse = cues and cues.level_dbfs < _COARSE_LEVEL_DBFS and cues.snr_db > _COARSE_SNR_DB
+    return _COARSE_WEIGHT if is_coarse else _ECHO_WEIGHT

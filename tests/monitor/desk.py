@@ -165,7 +165,9 @@ def utterances(count, likability=0.0, *, after=0, channel=0, talker=0, **cues):
     ]
 
 
-def skipped(reason, *, at=0.0, seconds=3.0, hint=None, **cues):
+def skipped(reason, *, at=0.0, seconds=3.0, hint=None, talker=None, **cues):
     """A made-up utterance that was measured and not scored."""
     cues = replace(USUAL, **cues)
-    return Skipped(channel=0, start=at, end=at + seconds, reason=reason, hint=hint, cues=cues)
+    return Skipped(
+        channel=0, start=at, end=at + seconds, reason=reason, hint=hint, talker=talker, cues=cues
+    )

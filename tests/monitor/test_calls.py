@@ -104,17 +104,29 @@ def test_another_talkers_bad_sound_is_reported_without_the_name():
 )
 def test_speech_too_bad_to_score_raises_a_line_alert_and_good_speech_clears_it(reason, kind):
     call = new_call()
-    assert changes(call, utterances(3) + [skipped(reason)] * 4) == [(kind, "raised", "Ada", None)]
+    assert changes(call, utterances(3) + [skipped(reason, talker=0)] * 2) == [
+        (kind, "raised", "Ada", None)
+    ]
     assert changes(call, utterances(2, after=6)) == [(kind, "cleared", "Ada", None)]
     assert call.lines[0].alerts.cleared == {kind: 31}
 
 
 def test_echoes_between_turns_and_bleed_raise_nothing():
     echo, bleed = skipped("too_quiet", level_dbfs=-60), skipped("bleed", level_dbfs=-50)
-    events = [event for score in utterances(10) for event in [score] + [echo] * 3 + [bleed] * 9]
+    events = [event for score in utterances(10) for event in [score] + [echo] * 9 + [bleed] * 9]
     call = new_call()
     assert changes(call, events) == []
     assert call.lines[0].cues.level_dbfs == -60
+
+
+def test_faint_speech_in_no_known_voice_alerts_when_it_has_outlasted_any_echo():
+    events = utterances(3) + [skipped("too_quiet")] * 10
+    assert changes(new_call(), events) == [("too_quiet", "raised", "Ada", None)]
+
+
+def test_speech_too_coarse_to_be_recognised_is_not_taken_for_an_echo():
+    events = utterances(3) + [skipped("too_quiet", level_dbfs=-73, snr_db=80)] * 3
+    assert changes(new_call(), events) == [("too_quiet", "raised", "Ada", None)]
 
 
 def test_a_hint_is_shown_for_as_long_as_its_fault_goes_on():
@@ -124,3 +136,14 @@ def test_a_hint_is_shown_for_as_long_as_its_fault_goes_on():
         call.hear(event)
         shown.append(call.lines[0].hint)
     assert shown == ["Check", "Check", None, None, "Check"]
+
+
+@pytest.mark.parametrize("name", ["mono", "apart", "bleed"])
+def test_two_real_people_stay_apart_and_neither_gets_the_name(native, data, name):
+    call = Call(StreamInfo("id", "Ada", None, "stream"), Scale.of(native.card))
+    events = native.score_file(data / "reported" / f"two-people-{name}.flac")
+    assert changes(call, events) == []
+    assert (len(call.voices), call.named) == (2, None)
+    summaries = {(e.channel, e.talker): e for e in events if e.type == "summary"}
+    for key, voice in call.voices.items():
+        assert voice.standing.percentile == pytest.approx(summaries[key].percentile, abs=0.1)
