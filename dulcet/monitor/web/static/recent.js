@@ -62,7 +62,7 @@ function alertDetail(row) {
 }
 
 function callDetail(row) {
-  if (row.standing) return [verdict(row.standing), html("span.quiet", ` percentile ${Math.round(row.standing.percentile)}`)];
+  if (row.standing) return [verdict(row.standing), html("span.quiet", ` percentile\u00a0${Math.round(row.standing.percentile)}`)];
   if (row.is_named) return html("span.quiet", "Too little speech");
   return html("span.quiet", row.talkers.length ? "Not clear who is who" : whyUnscored(row));
 }
