@@ -30,6 +30,7 @@ AGENT_OFFSET_SECONDS = 2.051
 scorer = Scorer()
 random = np.random.default_rng(0)
 spread = np.subtract(*np.percentile(scorer.card.reference.percentiles, [84.1, 15.9])) / 2
+median = np.median(scorer.card.reference.percentiles)
 outcomes = defaultdict(list)
 
 
@@ -150,7 +151,10 @@ def show_recorded_call():
         "mixed": play(agent + caller),
     }.items():
         found = (e for e in events if e.type == "summary")
-        said = (f"{e.likability / spread:+.2f} SD from {e.speech_seconds:.0f} s" for e in found)
+        said = (
+            f"{(e.likability - median) / spread:+.2f} SD from {e.speech_seconds:.0f} s"
+            for e in found
+        )
         print(f"The recorded call, {name}: {'; '.join(said)}")
 
 
