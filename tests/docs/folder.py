@@ -66,6 +66,8 @@ def furnish(folder, study, text, rewrite):
         (folder / name).mkdir()
         for recording in sorted((study / "recordings").iterdir())[:3]:
             shutil.copy(recording, folder / name)
+    (folder / "archive" / "Ada").mkdir(parents=True)
+    (folder / "archive" / "Ada" / "monday.wav").write_bytes(encoded(".wav"))
     for match in _AUDIO_NAME.finditer(text):
         if "call." in match[0]:
             both = np.column_stack([speech(8000), np.roll(speech(8000), 8000)])
