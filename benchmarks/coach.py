@@ -11,10 +11,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import soundfile
 from harness import DATA
-from plantings import FAULTS, HARMLESS, RATE, telephone
+from plantings import FAULTS, HARMLESS, RATE
 
-from dulcet.coach.analysis import coach_take
+from dulcet.coach.analysis import coach_take, diagnose
+from dulcet.coach.clipping import Amplitudes
 from dulcet.coach.comparison import compare
+from dulcet.coach.contours import trace
 from dulcet.stream.files import read_audio
 from dulcet.stream.scorer import Scorer
 
@@ -40,6 +42,13 @@ def coached(scorer, samples):
     return coach_take(scorer, file, name="take.wav")
 
 
+def diagnosed(samples):
+    """As `coached`, at 16 bits, but without the scores, which take most of the time."""
+    samples, amplitudes = np.float32(np.rint(np.clip(samples, -1, 1) * 32767) / 32768), Amplitudes()
+    amplitudes.add(samples)
+    return diagnose(samples, trace(samples), amplitudes.clipped_samples / RATE)
+
+
 def advised(take):
     return [(each.cue, each.direction) for each in take.advice]
 
@@ -49,11 +58,11 @@ def shares(takes, but=None):
     return ", ".join(f"{cue} {n / len(takes):.0%}" for (cue, _), n in counts.most_common())
 
 
-def measure_harmless(scorer, firsts):
+def measure_harmless(firsts):
     """The highest share of takes for which one fault is wrongly named."""
     worst = 0.0
     for name, change in HARMLESS.items():
-        takes = [coached(scorer, change(samples)) for samples in firsts]
+        takes = [diagnosed(change(samples)) for samples in firsts]
         print(f"{name}: advice for {np.mean([bool(t.advice) for t in takes]):.0%}; {shares(takes)}")
         worst = max(worst, *(np.mean([fault in advised(t) for t in takes]) for fault in FAULTS))
     return worst
@@ -73,33 +82,24 @@ def measure_retakes(clean):
     )
 
 
-def measure_fault(scorer, fault, firsts, clean):
-    """The share of plantings in which `fault` is named. Every third is tried by phone too."""
+def measure_fault(fault, firsts):
+    """The share of plantings in which `fault` is named."""
     named = []
     for name, plant in FAULTS[fault].items():
-        planted = [plant(samples) for samples in firsts]
-        takes = [coached(scorer, samples) for samples in planted]
-        by_phone = [coached(scorer, telephone(samples)) for samples in planted[::3]]
-        named += [fault in advised(take) for take in takes]
-        kept = [compare([take, own[0]]).keep == 1 for take, own in zip(takes, clean, strict=True)]
-        print(
-            f"  {name}: named {np.mean(named[-len(takes) :]):.0%}, "
-            f"by phone {np.mean([fault in advised(take) for take in by_phone]):.0%}, "
-            f"clean take kept {np.mean(kept):.0%}; also {shares(takes, but=fault) or 'nothing'}",
-            flush=True,
-        )
+        takes = [diagnosed(plant(samples)) for samples in firsts]
+        named.append(np.mean([fault in advised(take) for take in takes]))
+        print(f"  {name}: {named[-1]:.0%}; also {shares(takes, but=fault) or 'nothing'}", flush=True)
     print(f"{fault[0]}: named {np.mean(named):.0%}")
     return np.mean(named)
 
 
 def main(every):
-    scorer, chapters = Scorer(), chapter_takes()[::every]
-    firsts = [takes[0] for takes in chapters]
+    scorer, chapters = Scorer(), chapter_takes()
+    measure_retakes([[coached(scorer, samples) for samples in takes[:2]] for takes in chapters])
+    firsts = [takes[0] for takes in chapters[::every]]
     print(f"{len(firsts)} takes, of a median {np.median([*map(len, firsts)]) / RATE:.0f} s")
-    clean = [[coached(scorer, samples) for samples in takes[:2]] for takes in chapters]
-    measure_retakes(clean)
-    named = [measure_fault(scorer, fault, firsts, clean) for fault in FAULTS]
-    return int(measure_harmless(scorer, firsts) > MOST_WRONG or min(named) < LEAST_NAMED)
+    named = [measure_fault(fault, firsts) for fault in FAULTS]
+    return int(measure_harmless(firsts) > MOST_WRONG or min(named) < LEAST_NAMED)
 
 
 if __name__ == "__main__":

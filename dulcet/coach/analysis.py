@@ -1,7 +1,7 @@
 """A file in, a `Take` out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,34 +75,38 @@ def coach_take(
     heard = _hear(scorer, source, name, channel, max_seconds)
     contours = trace(heard.samples)
     others = _other_talkers(heard, contours)
-    contours = contours.without(others)
-    seconds, speech_seconds = len(heard.samples) / TAKE_RATE, contours.speech_seconds
-    pauses = find_pauses(contours, others)
-    values = measure(contours, reference().estimators, pauses)
-    audible = speech_seconds if speech_seconds >= MIN_SPEECH_SECONDS else max(seconds, 0.01)
-    values["clipped_fraction"] = min(heard.clipped_seconds / audible, 1.0)
-    values = {key: round(float(value), 4) for key, value in values.items()}
+    take = diagnose(heard.samples, contours.without(others), heard.clipped_seconds, others)
     reading, scores = None, _scores(scorer.model, heard.summary)
     if script is not None:
         from dulcet.coach.reading import follow_script
 
-        reading = follow_script(heard.samples, script, speech_seconds)
+        reading = follow_script(heard.samples, script, take.speech_seconds)
         if take_scorer and scores:
             summary = take_scorer.summary(heard.samples, script)
             scores = _scores(take_scorer.model, summary) if reading.matches else None
-    notes = [*heard.warnings, *_notes(heard, speech_seconds, can_judge_voice(values))]
+    notes = [*heard.warnings, *_notes(heard, take.speech_seconds, can_judge_voice(take.measures))]
     if others.any():
         notes.append("Another voice seems to speak too. Only the main one was measured.")
+    file, channel = name or str(source), heard.summary.channel
+    return replace(take, file=file, channel=channel, notes=notes, scores=scores, script=reading)
+
+
+def diagnose(
+    samples: Float32s, contours: Contours, clipped_seconds: float, others: Mask | None = None
+) -> Take:
+    """The parts of a take that need no model: its measures, its advice and its timeline."""
+    seconds, speech_seconds = len(samples) / TAKE_RATE, contours.speech_seconds
+    pauses = find_pauses(contours, others)
+    values = measure(contours, reference().estimators, pauses)
+    audible = speech_seconds if speech_seconds >= MIN_SPEECH_SECONDS else max(seconds, 0.01)
+    values["clipped_fraction"] = min(clipped_seconds / audible, 1.0)
+    values = {key: round(float(value), 4) for key, value in values.items()}
     return Take(
-        file=name or str(source),
+        file="",
         seconds=round(seconds, 2),
         speech_seconds=speech_seconds,
-        channel=heard.summary.channel,
-        advice=advise(values, speech_seconds, Locator(heard.samples, contours, pauses)),
-        notes=notes,
-        scores=scores,
+        advice=advise(values, speech_seconds, Locator(samples, contours, pauses)),
         measures=values,
-        script=reading,
         timeline=_timeline(contours),
     )
 

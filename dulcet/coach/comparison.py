@@ -94,7 +94,7 @@ def _advantage(one: _Entry, other: _Entry, trust_scores: bool) -> str | None:
     """What is wrong with `other`, if `one` is clearly the better take."""
     own, theirs = _worse_faults(one, other), _worse_faults(other, one)
     if len(theirs) > len(own):
-        return f"has a fault to fix ({', '.join(theirs)})"
+        return f"has more to fix ({', '.join(theirs)})"
     if not own and not theirs and trust_scores and _likability_gain(other.take, one.take) > 0:
         return "scores lower by more than the noise, though listeners often disagree with a score"
     return None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dulcet.coach.advice import find_faults
 from dulcet.coach.measures import MEASURES
 from dulcet.coach.reference import reference
 from dulcet.coach.take import Standing, Take
@@ -57,7 +58,7 @@ def charts(take: Take) -> list[Chart]:
 
 def measure_gauges(take: Take, about: str) -> list[Gauge]:
     """The judged measures of the `recording` or the `voice`, each against its usual range."""
-    advised = {each.measure for each in take.advice}
+    faults = find_faults(take.measures, take.speech_seconds)
     gauges = []
     for name, measure in MEASURES.items():
         if measure.about == about and name in take.measures and (measure.low or measure.high):
@@ -67,7 +68,7 @@ def measure_gauges(take: Take, about: str) -> list[Gauge]:
                 _place(each, usual[0] - margin, usual[1] + margin) for each in (value, *usual)
             )
             written = measure.write(value), measure.write_range(usual, unit=False)
-            gauges.append(Gauge(measure.label, *written, at, low, high, name in advised))
+            gauges.append(Gauge(measure.label, *written, at, low, high, name in faults))
     return gauges
 
 

@@ -68,7 +68,7 @@ MEASURES = {
     "snr_db": Measure(
         "noise",
         "recording",
-        "Speech above noise",
+        "Above noise",
         "{:z.0f} dB",
         "The speech is {} above the background",
         resolution=3,

@@ -38,8 +38,8 @@ def take_text(number: int, take: Take) -> Iterator[RenderableType]:
     if take.scores:
         yield ""
         yield _indented(_scores(take.scores))
-        if chance := wording.chance_line(take.scores):
-            yield _indented(_text(chance))
+        if line := wording.scores_line(take):
+            yield _indented(_text(line))
     if take.timeline and take.speech_seconds:
         yield ""
         yield _indented(_charts(take.timeline, take))

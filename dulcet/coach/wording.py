@@ -2,7 +2,7 @@
 
 from dulcet.coach.measuring import ENOUGH_SPEECH_SECONDS
 from dulcet.coach.reference import reference
-from dulcet.coach.take import Scores, Take
+from dulcet.coach.take import Take
 from dulcet.models.card import Card
 from dulcet.models.uncertainty import verdict
 
@@ -16,8 +16,11 @@ def nothing_to_fix(take: Take) -> str | None:
     return "Nothing to fix in the recording or the delivery."
 
 
-def chance_line(scores: Scores) -> str | None:
-    chance = scores.chance_above_typical
+def scores_line(take: Take) -> str | None:
+    """What the scores say of listeners, unless the recording's faults are in them."""
+    if _is_poor_recording(take):
+        return "The recording's faults may skew these scores."
+    chance = take.scores.chance_above_typical if take.scores else None
     return None if chance is None else f"{verdict(chance).capitalize()}."
 
 
@@ -31,7 +34,7 @@ def script_lines(take: Take) -> list[str]:
             lines.append(f"Not heard: {_listed(missed)}")
     else:
         lines = ["This take does not match the script."]
-        if any(each.about == "recording" and each.cue != "level" for each in take.advice):
+        if _is_poor_recording(take):
             lines.append("A poor recording can hide the right words, so fix that first.")
     if reading.guessed:
         lines.append(f"Not in the dictionary, so guessed from spelling: {_listed(reading.guessed)}")
@@ -52,6 +55,11 @@ def small_print(card: Card) -> list[str]:
         f"On voices it had not heard, the model's likability correlated {figure.value:.2f} with "
         "listeners. A percentile's range covers the noise of one take, and not that error.",
     ]
+
+
+def _is_poor_recording(take: Take) -> bool:
+    """A low level alone changes neither scores nor alignment."""
+    return any(each.about == "recording" and each.cue != "level" for each in take.advice)
 
 
 def _listed(words: list[str]) -> str:
