@@ -88,7 +88,9 @@ def measure_fault(fault, firsts):
     for name, plant in FAULTS[fault].items():
         takes = [diagnosed(plant(samples)) for samples in firsts]
         named.append(np.mean([fault in advised(take) for take in takes]))
-        print(f"  {name}: {named[-1]:.0%}; also {shares(takes, but=fault) or 'nothing'}", flush=True)
+        print(
+            f"  {name}: {named[-1]:.0%}; also {shares(takes, but=fault) or 'nothing'}", flush=True
+        )
     print(f"{fault[0]}: named {np.mean(named):.0%}")
     return np.mean(named)
 

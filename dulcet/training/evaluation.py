@@ -10,12 +10,13 @@ import numpy as np
 
 from dulcet.errors import TableError
 from dulcet.models.card import Card
-from dulcet.models.model import Model
+from dulcet.models.model import Model, find_model
 from dulcet.stream.events import Score
 from dulcet.stream.scorer import Scorer
 from dulcet.training.analysis import Reliability
 from dulcet.training.arrays import Float64s, Indices
-from dulcet.training.extraction import report_unscorable, voice_channel
+from dulcet.training.conditions import CLEAN
+from dulcet.training.extraction import extract, report_unscorable, voice_channel
 from dulcet.training.figures import Accuracy, Grouping, PairAccuracy, groupings
 from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Rows
@@ -66,6 +67,9 @@ def evaluate(model: str | Path, tables: Tables, labelling: Labelling | None = No
     """
     voices, table, opinions = tables.read(labelling or Labelling())
     voices.require_speakers(MIN_SPEAKERS, opinions.labelled_voices)
+    plan = Card.read(find_model(model)).plan
+    if not table and any(each.needs_script for each in plan.sets):
+        table = extract(voices, plan, only=opinions.voices)[CLEAN].table(voices)
     if table:
         loaded = Model(model)
         ids, outputs = _score_table(loaded, table, opinions.voices)

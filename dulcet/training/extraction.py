@@ -15,7 +15,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from dulcet.atomic import replacing
-from dulcet.errors import AudioError, TableError
+from dulcet.errors import AudioError, DulcetError, TableError
 from dulcet.features import native
 from dulcet.features.band import Band
 from dulcet.features.cues import Cues
@@ -26,6 +26,7 @@ from dulcet.stream.events import Score, Utterance
 from dulcet.stream.files import play_file, read_audio
 from dulcet.stream.format_check import FormatCheck
 from dulcet.stream.session import FeatureSession
+from dulcet.stream.takes import measure_file, measure_take
 from dulcet.training.arrays import Float64s, Indices, Mask
 from dulcet.training.conditions import CLEAN, CONDITIONS, degrade
 from dulcet.training.parallel import run_all
@@ -110,14 +111,17 @@ def extract(
 
     Raises:
         AudioError: A file cannot be read, or its channels hold different speakers.
-        TableError: No recording holds speech that can be scored.
+        TableError: No recording holds speech that can be scored, or one lacks a needed script.
 
     Warns:
         UnscorableAudioWarning: With the count of recordings that hold none.
     """
     wanted = set(voices.ids if only is None else only)
     recordings = tuple(each for each in voices.recordings if each.voice in wanted)
-    work = partial(_cached_rows, Extractor(plan), _plan_key(plan), conditions)
+    extractor = Extractor(plan)
+    if extractor.needs_script:
+        _check_scripts(voices, recordings)
+    work = partial(_cached_rows, extractor, _plan_key(plan), conditions)
     rows = run_all("Extracting features", [partial(work, each) for each in recordings])
     report_unscorable(voices, recordings, [len(each[0]) > 0 for each in rows])
     return {
@@ -177,6 +181,27 @@ def voice_channel(utterances: Sequence[Utterance | Score], file: Path) -> int:
     return best
 
 
+def _check_scripts(voices: Voices, recordings: Sequence[Recording]) -> None:
+    """Refuse a missing or unusable script before any work, and name the words that are guessed."""
+    from dulcet.features.aligned.script import read_script
+
+    guessed: dict[str, None] = {}
+    for each in recordings:
+        place = f"{voices.path}, row {each.row}"
+        if not each.text:
+            raise TableError(f"{place}: the aligned features need its script in the column 'text'")
+        try:
+            guessed |= dict.fromkeys(word.text for word in read_script(each.text) if word.guessed)
+        except DulcetError as error:
+            raise TableError(f"{place}: {error}") from error
+    if guessed:
+        warnings.warn(
+            f"{voices.path}: {len(guessed)} words are not in the dictionary, so their sounds are "
+            f"guessed from their spelling: {', '.join(map(repr, list(guessed)[:10]))}",
+            stacklevel=3,
+        )
+
+
 def _plan_key(plan: FeaturePlan) -> bytes:
     return _engine_key() + msgspec.json.encode(plan)
 
@@ -208,24 +233,30 @@ def _cached_rows(
             rows = np.load(entry, allow_pickle=False)
         except (OSError, ValueError, EOFError):  # absent or damaged
             if condition == CLEAN:
-                events = _stream(extractor, recording.file)
+                events = _stream(extractor, recording.file, script)
             else:
                 sound = degrade(*read(), condition, seed=int.from_bytes(content[:8]))
-                events = _feed(extractor, *sound)
+                events = _feed(extractor, *sound, script)
             rows = _rows(extractor, events, recording.file)
             _store(entry, rows)
         found.append(rows)
     return found
 
 
-def _stream(extractor: Extractor, file: Path) -> Iterable[object]:
+def _stream(extractor: Extractor, file: Path, script: str) -> Iterable[object]:
     """A file's events, in memory that does not grow with its silence."""
+    if script:
+        return [measure_file(extractor, file, script)]
     return play_file(
         file, lambda audio: FeatureSession(extractor, audio.sample_rate, channels=audio.channels)
     )
 
 
-def _feed(extractor: Extractor, samples: NDArray[np.float32], rate: int) -> Iterable[object]:
+def _feed(
+    extractor: Extractor, samples: NDArray[np.float32], rate: int, script: str
+) -> Iterable[object]:
+    if script:
+        return [measure_take(extractor, samples[:, samples.std(axis=0).argmax()], rate, script)]
     with FeatureSession(extractor, rate, channels=samples.shape[1]) as session:
         return session.feed(samples) + session.finish()
 

@@ -72,6 +72,9 @@ def train(
         source = from_table(table, opinions, settings.band)
     else:
         plan = FeaturePlan.parse(settings.features or recipe.features, settings.band)
+        has_scripts = any(each.text for each in voices.recordings)
+        if has_scripts and recipe.scripted_plan and not settings.features:
+            plan = recipe.scripted_plan(settings.band)
         source = from_audio(voices, opinions, plan, settings.conditions)
     learner = Learner(recipe, settings.dims, settings.seed)
     run = run_training(learner, source, opinions, settings.folds, settings.splits)

@@ -68,4 +68,5 @@ RECIPE = Recipe(
     learn,
     _fit_space,
     {"ξ+η": (1, 1), "ξ−η": (1, -1)},
+    scripted_plan=scripted_plan,
 )

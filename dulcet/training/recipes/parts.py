@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from dulcet.features.band import Band
+from dulcet.features.sets import FeaturePlan
 from dulcet.training.arrays import Float64s, Indices
 from dulcet.training.fitting.corpus import Corpus, Features
 from dulcet.training.merit import Judgements, MeritSpace
@@ -127,6 +129,7 @@ class Recipe:
             one merit is its likability.
         plane: For two dimensions, the combinations of merits to learn, if not the axes.
         learn_trait: Takes the place of `learn` for a trait.
+        scripted_plan: Takes the place of `features` where the voices table has scripts.
     """
 
     name: str
@@ -136,6 +139,7 @@ class Recipe:
     fit_space: Callable[[Judgements, int | None, int], MeritSpace] | None
     plane: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     learn_trait: Callable[[Corpus, int], Fit] | None = None
+    scripted_plan: Callable[[Band], FeaturePlan] | None = None
 
 
 def sample_rows(count: int, limit: int = MAX_KERNEL_ROWS) -> Indices:
