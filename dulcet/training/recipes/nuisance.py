@@ -89,7 +89,7 @@ class Nuisance:
                 scatter = strengths.scatter * _SCATTER_SHARE.get(condition, 1) / len(self.changes)
                 parts += [(shift, strengths.shift), (change - shift, scatter)]
         rows = np.concatenate([part * np.sqrt(w / len(part)) for part, w in parts if len(part)])
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
 
 
 def same_utterances(corpus: Corpus, condition: str) -> tuple[Indices, Indices]:
