@@ -46,9 +46,9 @@ targets = Targets()
 @cache
 def study():
     audio = [DATA / "libritts-p" / "audio", DATA / "readers" / "audio"]
-    voices, opinions = read_libritts(DATA / "libritts-p" / "labels", audio, clips=20)
+    voices, responses = read_libritts(DATA / "libritts-p" / "labels", audio, clips=20)
     plan = FeaturePlan.parse(bundled.FEATURES[MODEL])
-    return from_audio(voices, opinions, plan, list(CONDITIONS)), opinions
+    return from_audio(voices, responses, plan, list(CONDITIONS)), responses
 
 
 def figures():
@@ -71,13 +71,13 @@ def figures():
 
 def noise():
     """How far a later start moves an utterance, and how often intervals cover a retest."""
-    source, opinions = study()
+    source, responses = study()
     corpus, late = source.corpus, source.corpus.rows["late"]
     scores, later = np.empty(len(corpus.clean.voice)), np.empty(len(late.voice))
     folds = corpus.folds(bundled.FOLDS, seed=0)
     for held in folds:
         training = corpus.only(~held)
-        labels = opinions.only(training.voices).likability(training.voices)
+        labels = responses.only(training.voices).likability(training.voices)
         head = LEARNER.learn(training, labels, "likability").best.head
         for rows, values in ((corpus.clean, scores), (late, later)):
             values[held[rows.voice]] = head(rows.features[held[rows.voice]]) - np.nanmean(labels)

@@ -31,7 +31,7 @@ from dulcet.stream.session import FeatureSession
 from dulcet.training.tables import read_ratings, read_voices
 from tests import listeners
 
-MODEL = os.environ.get("DULCET_MODEL", "standard")
+MODEL = os.environ.get("DULCET_MODEL", "native")
 LISTENERS = 20
 VOICES = DATA / "libritts-p" / "voices.csv"
 

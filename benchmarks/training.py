@@ -13,10 +13,9 @@ from pathlib import Path
 from harness import DATA, Targets
 
 from dulcet.features.sets import FeaturePlan
-from dulcet.training.conditions import TRAINING_CONDITIONS
-from dulcet.training.extraction import extract
+from dulcet.training.fitting.responses import Labelling
+from dulcet.training.fitting.sources import Tables, from_audio
 from dulcet.training.recipes import RECIPES
-from dulcet.training.tables import read_voices
 
 VOICES, RATINGS = (DATA / "libritts-p" / name for name in ("voices.csv", "ratings.csv"))
 MAX_SECONDS = {"default": 180, "obuchi": 600}
@@ -24,7 +23,9 @@ MAX_SECONDS = {"default": 180, "obuchi": 600}
 
 def train(recipe: str) -> tuple[dict, float]:
     """The recipe's figures, and the seconds that the whole command takes."""
-    extract(read_voices(VOICES), FeaturePlan.parse(RECIPES[recipe].features), TRAINING_CONDITIONS)
+    voices, _, responses = Tables(VOICES, RATINGS).read(Labelling())
+    plan = FeaturePlan.parse(RECIPES[recipe].features)
+    from_audio(voices, responses, plan, RECIPES[recipe].conditions)  # fills the cache
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "dulcet", "train", "--recipe", recipe, "--format", "json"]
         tables = ["--voices", VOICES, "--ratings", RATINGS, "--out", Path(scratch, "model")]

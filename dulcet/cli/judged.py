@@ -8,9 +8,9 @@ import click
 
 if TYPE_CHECKING:
     from dulcet.training.evaluation import Evaluation
+    from dulcet.training.fitting.responses import Labelling
     from dulcet.training.fitting.results import Results
     from dulcet.training.fitting.sources import Tables
-    from dulcet.training.fitting.targets import Labelling
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 _TABLE = click.Path(path_type=Path)
@@ -49,8 +49,8 @@ def judged_options(command: _Command) -> _Command:
 
 def read_options(options: dict[str, Any]) -> "tuple[Tables, Labelling]":
     """The tables that the options name, and how to make labels of them."""
+    from dulcet.training.fitting.responses import Labelling
     from dulcet.training.fitting.sources import Tables
-    from dulcet.training.fitting.targets import Labelling
 
     paths = (options[name] for name in ("voices", "ratings", "comparisons", "feature_table"))
     return Tables(*paths), Labelling(options["labels"], not options["raw"], options["within"])

@@ -65,11 +65,11 @@ def main(
     try:
         for name in names:
             check_destination(out / name, replace=True)
-        voices, opinions = read_libritts(labels, audio, clips)
+        voices, responses = read_libritts(labels, audio, clips)
         for name in names:
-            source = from_audio(voices, opinions, FeaturePlan.parse(FEATURES[name]), [*CONDITIONS])
+            source = from_audio(voices, responses, FeaturePlan.parse(FEATURES[name]), [*CONDITIONS])
             learner = Learner(RECIPES["default"], dims=2)
-            run = run_training(learner, source, opinions, FOLDS, SPLITS)
+            run = run_training(learner, source, responses, FOLDS, SPLITS)
             with new_folder(out / name, replace=True) as draft:
                 card = write_model(run, draft, replace(ABOUT, name=name))
                 if (BUNDLED_FOLDER / name).exists():

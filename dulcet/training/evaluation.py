@@ -20,8 +20,8 @@ from dulcet.training.extraction import extract, report_unscorable, voice_channel
 from dulcet.training.figures import Accuracy, Grouping, PairAccuracy, groupings
 from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Rows
+from dulcet.training.fitting.responses import Labelling
 from dulcet.training.fitting.sources import Tables, measured_voices, table_rows
-from dulcet.training.fitting.targets import Labelling
 from dulcet.training.merit import Judgements
 from dulcet.training.parallel import run_all
 from dulcet.training.tables import FeatureTable, Voices
@@ -65,21 +65,21 @@ def evaluate(model: str | Path, tables: Tables, labelling: Labelling | None = No
     Warns:
         HeardVoicesWarning: The figures may be flattered by voices known from training.
     """
-    voices, table, opinions = tables.read(labelling or Labelling())
-    voices.require_speakers(MIN_SPEAKERS, opinions.labelled_voices)
+    voices, table, responses = tables.read(labelling or Labelling())
+    voices.require_speakers(MIN_SPEAKERS, responses.labelled_voices)
     plan = Card.read(find_model(model)).plan
     if not table and any(each.needs_script for each in plan.sets):
-        table = extract(voices, plan, only=opinions.voices)[CLEAN].table(voices)
+        table = extract(voices, plan, only=responses.voices)[CLEAN].table(voices)
     if table:
         loaded = Model(model)
-        ids, outputs = _score_table(loaded, table, opinions.voices)
+        ids, outputs = _score_table(loaded, table, responses.voices)
     else:
         scorer = Scorer(model)
-        loaded, (ids, outputs) = scorer.model, _score_audio(scorer, voices, opinions.voices)
-    opinions, card = opinions.only(ids), loaded.card
-    voices.require_speakers(MIN_SPEAKERS, opinions.labelled_voices)
+        loaded, (ids, outputs) = scorer.model, _score_audio(scorer, voices, responses.voices)
+    responses, card = responses.only(ids), loaded.card
+    voices.require_speakers(MIN_SPEAKERS, responses.labelled_voices)
     speakers = encode([voices.speakers[voice] for voice in ids])[1]
-    labels, judged, merits = opinions.likability(ids), opinions.judgements, outputs[:, 1:]
+    labels, judged, merits = responses.likability(ids), responses.judgements, outputs[:, 1:]
     scores = outputs[:, 0], merits @ card.consensus
     likability = _accuracy(labels, scores[0], speakers)
     if likability is None:
@@ -88,10 +88,10 @@ def evaluate(model: str | Path, tables: Tables, labelling: Labelling | None = No
     return Evaluation(
         model=card.name,
         likability=likability,
-        attractiveness=_accuracy(opinions.attractiveness(ids), scores[1], speakers),
+        attractiveness=_accuracy(responses.attractiveness(ids), scores[1], speakers),
         pairs=PairAccuracy.of(judged, personal, ids, speakers),
         consensus_pairs=PairAccuracy.of(judged, consensus, ids, speakers),
-        reliability=opinions.reliability(),
+        reliability=responses.reliability(),
         groups=groupings(voices.groups, ids, speakers, labels, scores),
         heard=_overlap(loaded, Fingerprints.of(voices, ids)),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from dulcet.errors import TableError
 from dulcet.stream.files import find_audio
-from dulcet.training.fitting.targets import Labelling, Targets
+from dulcet.training.fitting.responses import Labelling, Responses
 from dulcet.training.merit import Judgements
 from dulcet.training.output.card import About
 from dulcet.training.tables import Ratings, Recording, Voices
@@ -84,7 +84,7 @@ ABOUT = About(
 )
 
 
-def read_libritts(labels: Path, audio: Sequence[Path], clips: int) -> tuple[Voices, Targets]:
+def read_libritts(labels: Path, audio: Sequence[Path], clips: int) -> tuple[Voices, Responses]:
     """The speakers that have both words and audio, each with at most `clips` clips.
 
     Raises:
@@ -115,7 +115,7 @@ def read_libritts(labels: Path, audio: Sequence[Path], clips: int) -> tuple[Voic
         name: _ratings(words, speakers, _signs(*(each.split() for each in sides)))
         for name, sides in TRAITS.items()
     }
-    return voices, Targets(ratings, "likability", judgements, Labelling(), traits)
+    return voices, Responses(ratings, "likability", judgements, Labelling(), traits)
 
 
 def _read_words(path: Path) -> dict[str, dict[str, int]]:

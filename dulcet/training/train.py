@@ -11,11 +11,10 @@ from dulcet.features.sets import FeaturePlan
 from dulcet.models.card import NETWORK_FILE, Card
 from dulcet.models.stored import write_json
 from dulcet.training.arrays import optional
-from dulcet.training.conditions import USUAL_CONDITIONS
 from dulcet.training.fitting.predictor import Learner
+from dulcet.training.fitting.responses import Labelling
 from dulcet.training.fitting.run import FOLDS, Run, run_training
 from dulcet.training.fitting.sources import Tables, from_audio, from_table
-from dulcet.training.fitting.targets import Labelling
 from dulcet.training.output.card import About, make_card
 from dulcet.training.output.folder import (
     HELD_OUT_FILE,
@@ -36,7 +35,7 @@ class TrainingSettings:
 
     Attributes:
         features: Sets joined by `+`; by default the recipe's own.
-        conditions: Those under which audio is heard, beginning with the clean one.
+        conditions: Those under which audio is heard; by default the recipe's own.
         dims: Fixes the dimensions of the merit space.
         splits: The repeats of cross-validation over which the likability figures are averaged.
         traits: Further columns of the ratings, each to be fitted as a trait.
@@ -45,7 +44,7 @@ class TrainingSettings:
     recipe: str = "default"
     features: str | None = None
     band: Band = TELEPHONE
-    conditions: tuple[str, ...] = USUAL_CONDITIONS
+    conditions: tuple[str, ...] | None = None
     labelling: Labelling = field(default_factory=Labelling)
     dims: int | None = None
     folds: int = FOLDS
@@ -67,17 +66,17 @@ def train(
     if recipe.name != "default" and (settings.dims or 1) > max(len(recipe.plane), 1):
         raise DulcetError(f"the {recipe.name} recipe cannot fit {settings.dims} dimensions")
     check_destination(out, replace=replace)
-    voices, table, opinions = tables.read(settings.labelling, settings.traits)
+    voices, table, responses = tables.read(settings.labelling, settings.traits)
     if table:
-        source = from_table(table, opinions, settings.band)
+        source = from_table(table, responses, settings.band)
     else:
         plan = FeaturePlan.parse(settings.features or recipe.features, settings.band)
         has_scripts = any(each.text for each in voices.recordings)
         if has_scripts and recipe.scripted_plan and not settings.features:
             plan = recipe.scripted_plan(settings.band)
-        source = from_audio(voices, opinions, plan, settings.conditions)
+        source = from_audio(voices, responses, plan, settings.conditions or recipe.conditions)
     learner = Learner(recipe, settings.dims, settings.seed)
-    run = run_training(learner, source, opinions, settings.folds, settings.splits)
+    run = run_training(learner, source, responses, settings.folds, settings.splits)
     with new_folder(out, replace=replace) as draft:
         card = write_model(run, draft, About(out.resolve().name))
         (draft / REPORT_FILE).write_text(render_report(run, card), encoding="utf-8")

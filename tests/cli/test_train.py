@@ -12,8 +12,8 @@ from dulcet.errors import ChanceModelWarning
 from dulcet.models.model import Model
 from dulcet.stream.scorer import SAMPLE_FILE
 from dulcet.training.conditions import USUAL_CONDITIONS
+from dulcet.training.fitting.responses import Labelling, Responses
 from dulcet.training.fitting.sources import from_audio
-from dulcet.training.fitting.targets import Labelling, Targets
 from dulcet.training.tables import read_voices, write_table
 from dulcet.training.train import TrainingSettings, train
 from tests.training.studies import planted_study, read_rows, real_study
@@ -154,9 +154,9 @@ def test_one_recording_under_two_speakers_names_stays_in_one_fold(small_panel, t
     rows[1][1] = str(shutil.copy(rows[0][1], tmp_path))
     write_table(tmp_path / "voices.csv", ["voice", "file"], rows)
     voices = read_voices(tmp_path / "voices.csv")
-    opinions = Targets.read(voices, tables.ratings, None, Labelling())
+    responses = Responses.read(voices, tables.ratings, None, Labelling())
     with pytest.warns(UserWarning, match="identical audio"):
-        assert from_audio(voices, opinions, run.source.plan, ["clean"]).corpus.speaker_count == 11
+        assert from_audio(voices, responses, run.source.plan, ["clean"]).corpus.speaker_count == 11
 
 
 def test_a_trait_is_output_only_if_it_beats_chance(tmp_path):

@@ -5,8 +5,8 @@ import csv
 import numpy as np
 
 from dulcet.features.band import TELEPHONE
+from dulcet.training.fitting.responses import Labelling
 from dulcet.training.fitting.sources import Tables, from_table
-from dulcet.training.fitting.targets import Labelling
 from dulcet.training.tables import write_table
 from tests.training.panels import names
 
@@ -41,9 +41,9 @@ def planted_study(folder, voices=60, columns=8, seed=0):
 
 
 def load(tables, labelling=None):
-    """The source and opinions of a study without audio."""
-    _, table, opinions = tables.read(labelling or Labelling())
-    return from_table(table, opinions, TELEPHONE), opinions
+    """The source and responses of a study without audio."""
+    _, table, responses = tables.read(labelling or Labelling())
+    return from_table(table, responses, TELEPHONE), responses
 
 
 def write_comparisons(path, comparisons):

@@ -7,11 +7,11 @@ from dulcet.training.tables import read_ratings, read_voices
 
 def test_the_published_words_give_the_prepared_tables(data):
     corpus = data / "libritts-p"
-    voices, opinions = read_libritts(corpus / "labels", [corpus / "audio"], clips=1)
+    voices, responses = read_libritts(corpus / "labels", [corpus / "audio"], clips=1)
     rated = read_ratings(corpus / "ratings.csv")
     assert len(voices.recordings) == len(voices.ids) == 318
-    assert (opinions.ratings.averaged().value == rated["likability"].averaged().value).all()
-    assert (opinions.judgements.ratings.value == rated["attractiveness"].averaged().value).all()
+    assert (responses.ratings.averaged().value == rated["likability"].averaged().value).all()
+    assert (responses.judgements.ratings.value == rated["attractiveness"].averaged().value).all()
     # The annotators heard a few readers as the other sex.
     stated = read_voices(corpus / "voices.csv").groups["sex"]
     assert sum(sex != stated[voice] for voice, sex in voices.groups["sex"].items()) <= 3

@@ -74,12 +74,12 @@ def command(
         raise click.UsageError("--features is for audio: a --feature-table is used as it stands")
 
     from dulcet.features.band import BANDS
-    from dulcet.training.conditions import CLEAN, USUAL_CONDITIONS
+    from dulcet.training.conditions import CLEAN
     from dulcet.training.output.folder import REPORT_FILE
     from dulcet.training.train import TrainingSettings, train
 
     tables, labelling = read_options(options)
-    conditions = (CLEAN,) if clean_only else USUAL_CONDITIONS
+    conditions = (CLEAN,) if clean_only else None
     settings = TrainingSettings(
         recipe, features, BANDS[band], conditions, labelling, dims, folds, seed, splits, traits
     )

@@ -9,7 +9,7 @@ from dulcet.errors import TableError
 from dulcet.models.card import LIKABILITY
 from dulcet.training.arrays import Float64s
 from dulcet.training.fitting.corpus import Corpus, Features
-from dulcet.training.fitting.targets import Targets
+from dulcet.training.fitting.responses import Responses
 from dulcet.training.merit import MeritSpace
 from dulcet.training.recipes.parts import Fit, Head, Recipe
 
@@ -56,32 +56,32 @@ class Learner:
     dims: int | None = None
     seed: int = 0
 
-    def fit(self, corpus: Corpus, opinions: Targets) -> Fitted:
+    def fit(self, corpus: Corpus, responses: Responses) -> Fitted:
         """Build labels and merits from what was said of `corpus`'s voices, and learn them.
 
         Raises:
             TableError: Too few of its speakers were judged.
         """
-        opinions = opinions.only(corpus.voices)
-        labels = opinions.likability(corpus.voices)
+        responses = responses.only(corpus.voices)
+        labels = responses.likability(corpus.voices)
         fits = {LIKABILITY: self.learn(corpus, labels, LIKABILITY)}
         fit_space: Callable[..., MeritSpace] | None = self.recipe.fit_space
-        if fit_space is None or not opinions.has_preferences:
+        if fit_space is None or not responses.has_preferences:
             space, spread = None, np.nanstd(labels) or 1
             mixing, offset = (
                 np.array([[1, 1 / spread]]),
                 np.array([0, -np.nanmean(labels) / spread]),
             )
         else:
-            space = fit_space(opinions.judgements, self.dims, self.seed)
-            merits, axes = opinions.merits(space, corpus.voices), self._axes(space.dims)
+            space = fit_space(responses.judgements, self.dims, self.seed)
+            merits, axes = responses.merits(space, corpus.voices), self._axes(space.dims)
             fits |= {name: self.learn(corpus, merits @ axis, name) for name, axis in axes.items()}
             mixing, offset = np.eye(1 + space.dims), np.zeros(1 + space.dims)
             mixing[1:, 1:] = np.linalg.inv(np.column_stack(list(axes.values())))
         heads = tuple(fit.best.head for fit in fits.values())
         traits = {
-            name: self.learn(corpus, opinions.trait(name, corpus.voices), name, is_trait=True)
-            for name in opinions.traits
+            name: self.learn(corpus, responses.trait(name, corpus.voices), name, is_trait=True)
+            for name in responses.traits
         }
         return Fitted(Predictor(heads, mixing, offset), fits, space, traits)
 

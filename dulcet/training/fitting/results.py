@@ -22,8 +22,8 @@ from dulcet.training.figures import (
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.fitting.doubt import ChanceBin
 from dulcet.training.fitting.predictor import Fitted, Learner
+from dulcet.training.fitting.responses import Responses
 from dulcet.training.fitting.sources import Source
-from dulcet.training.fitting.targets import Targets
 from dulcet.training.fitting.validation import Fold, pooled
 from dulcet.training.recipes.parts import Fit, Selection
 from dulcet.training.tables.ids import positions
@@ -144,15 +144,15 @@ class HeldOut:
 
 
 def summarise(
-    learner: Learner, source: Source, opinions: Targets, folds: Sequence[Fold], final: Fitted
+    learner: Learner, source: Source, responses: Responses, folds: Sequence[Fold], final: Fitted
 ) -> Results:
-    """Every figure of a training run. `opinions` must be of the corpus's voices alone."""
+    """Every figure of a training run. `responses` must be of the corpus's voices alone."""
     corpus, held = source.corpus, HeldOut.of(folds)
     voices, speakers = corpus.voices, corpus.speakers
     likability = Accuracy.measure(held.labels, held.likability, speakers, cross_validated=True)
     if likability is None:
         raise TableError(f"{source.voices.path}: too few speakers with judgements to test on")
-    merit, judged = opinions.attractiveness(voices), opinions.judgements
+    merit, judged = responses.attractiveness(voices), responses.judgements
     scores = held.likability, held.attractiveness
     consensus = held.attractiveness[positions(judged.voices, voices)]
     margins = consensus[judged.pairs.winner] - consensus[judged.pairs.loser]
@@ -162,9 +162,11 @@ def summarise(
         folds=len(folds),
         likability=likability,
         attractiveness=Accuracy.measure(merit, scores[1], speakers, cross_validated=True),
-        pairs=PairAccuracy.of(judged, _personal_margins(corpus, opinions, folds), voices, speakers),
+        pairs=PairAccuracy.of(
+            judged, _personal_margins(corpus, responses, folds), voices, speakers
+        ),
         consensus_pairs=PairAccuracy.of(judged, margins, voices, speakers),
-        reliability=opinions.reliability(),
+        reliability=responses.reliability(),
         dims=len(final.consensus),
         groups=groupings(source.voices.groups, voices, speakers, held.labels, scores),
         channels=_channels(corpus, folds, held),
@@ -176,7 +178,7 @@ def summarise(
             for target, fit in final.fits.items()
             if fit.selection
         },
-        semi_open_pairs=_semi_open_pairs(corpus, opinions, final),
+        semi_open_pairs=_semi_open_pairs(corpus, responses, final),
         traits={name: _trait(corpus, folds, name) for name in final.traits},
     )
 
@@ -191,9 +193,9 @@ def _trait(corpus: Corpus, folds: Sequence[Fold], name: str) -> TraitFigures:
     )
 
 
-def _personal_margins(corpus: Corpus, opinions: Targets, folds: Sequence[Fold]) -> Float64s:
+def _personal_margins(corpus: Corpus, responses: Responses, folds: Sequence[Fold]) -> Float64s:
     """Each side of a pair is scored by its own fold, which saw neither that voice nor the pair."""
-    pairs, voice = opinions.judgements.pairs, positions(opinions.judgements.voices, corpus.voices)
+    pairs, voice = responses.judgements.pairs, positions(responses.judgements.voices, corpus.voices)
     margins = np.zeros(len(pairs))
     for fold in folds:
         row = np.cumsum(fold.held) - 1
@@ -248,12 +250,12 @@ def _selected(fit: Fit, selection: Selection, names: Sequence[str]) -> Selected:
     )
 
 
-def _semi_open_pairs(corpus: Corpus, opinions: Targets, final: Fitted) -> PairAccuracy | None:
+def _semi_open_pairs(corpus: Corpus, responses: Responses, final: Fitted) -> PairAccuracy | None:
     """Obuchi's Table 5: the merit space and the selection have both seen every voice."""
     fits = [fit for target, fit in final.fits.items() if target != LIKABILITY]
     if final.space is None or fits[0].selection is None:
         return None
     merits = np.column_stack([fit.best.tuning for fit in fits]) @ final.predictor.mixing[1:, 1:]
     estimated = replace(final.space, voices=fits[0].corpus.voices, merits=merits)
-    margins = estimated.margins(opinions.judgements)
-    return PairAccuracy.of(opinions.judgements, margins, corpus.voices, corpus.speakers)
+    margins = estimated.margins(responses.judgements)
+    return PairAccuracy.of(responses.judgements, margins, corpus.voices, corpus.speakers)

@@ -22,9 +22,9 @@ from dulcet.training.fitting.doubt import (
     standard_errors,
 )
 from dulcet.training.fitting.predictor import Fitted, Learner
+from dulcet.training.fitting.responses import Responses
 from dulcet.training.fitting.results import HeldOut, Results, summarise
 from dulcet.training.fitting.sources import Source
-from dulcet.training.fitting.targets import Targets
 from dulcet.training.fitting.validation import Fold, retest_likability, run_fold, unheard_outputs
 from dulcet.training.parallel import run_all
 
@@ -43,7 +43,7 @@ class Run:
 
     learner: Learner
     source: Source
-    opinions: Targets
+    responses: Responses
     final: Fitted
     held_out: HeldOut
     unheard: Mapping[str, Float64s]
@@ -52,28 +52,28 @@ class Run:
 
 
 def run_training(
-    learner: Learner, source: Source, opinions: Targets, folds: int = FOLDS, splits: int = 1
+    learner: Learner, source: Source, responses: Responses, folds: int = FOLDS, splits: int = 1
 ) -> Run:
     """Cross-validate the learner, then fit it to every voice. The seed fixes the outcome.
 
     The likability figures are the mean over `splits` repeats of the cross-validation.
     """
     corpus = source.corpus
-    opinions = opinions.only(corpus.voices)
-    if opinions.judgements.comparisons and (message := opinions.judgements.disconnection()):
+    responses = responses.only(corpus.voices)
+    if responses.judgements.comparisons and (message := responses.judgements.disconnection()):
         warnings.warn(message, stacklevel=2)
     masks = corpus.folds(folds, learner.seed)
     # One thread each keeps sums in one order, and so results alike on any number of cores.
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # a set number of passes is meant
-        jobs: list[Callable[[], Fitted | Fold]] = [partial(learner.fit, corpus, opinions)]
-        jobs += [partial(run_fold, learner, corpus, opinions, held) for held in masks]
+        jobs: list[Callable[[], Fitted | Fold]] = [partial(learner.fit, corpus, responses)]
+        jobs += [partial(run_fold, learner, corpus, responses, held) for held in masks]
         final, *rest = run_all("Cross-validating", jobs)
         assert isinstance(final, Fitted)
         tested = [each for each in rest if isinstance(each, Fold)]
         unheard = _unheard(final, corpus, masks)
-        results = summarise(learner, source, opinions, tested, final)
-        retests = (_retest(learner, corpus, opinions, folds, split) for split in range(1, splits))
+        results = summarise(learner, source, responses, tested, final)
+        retests = (_retest(learner, corpus, responses, folds, split) for split in range(1, splits))
         others = [accuracy for accuracy in retests if accuracy]
     results = replace(results, likability=results.likability.averaged_with(others), splits=splits)
     held_out = HeldOut.of(tested)
@@ -84,7 +84,7 @@ def run_training(
     # A trait that does not beat chance is not output.
     kept = {n: fit for n, fit in final.traits.items() if results.traits[n].is_output}
     final, results = replace(final, traits=kept), replace(results, reliability_curve=curve)
-    return Run(learner, source, opinions, final, held_out, unheard, agreement, results)
+    return Run(learner, source, responses, final, held_out, unheard, agreement, results)
 
 
 def _unheard(final: Fitted, corpus: Corpus, masks: Sequence[Mask]) -> dict[str, Float64s]:
@@ -111,10 +111,10 @@ def _agreement(
 
 
 def _retest(
-    learner: Learner, corpus: Corpus, opinions: Targets, folds: int, split: int
+    learner: Learner, corpus: Corpus, responses: Responses, folds: int, split: int
 ) -> Accuracy | None:
     masks = corpus.folds(folds, learner.seed + split)
-    jobs = [partial(retest_likability, learner, corpus, opinions, held) for held in masks]
+    jobs = [partial(retest_likability, learner, corpus, responses, held) for held in masks]
     labels, scores = np.hstack(run_all(f"Testing on split {split + 1}", jobs))
     speakers = np.concatenate([corpus.speakers[held] for held in masks])
     return Accuracy.measure(labels, scores, speakers, cross_validated=True)

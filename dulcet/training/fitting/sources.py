@@ -18,7 +18,7 @@ from dulcet.training.conditions import CLEAN, TRAINING_CONDITIONS, to_copy
 from dulcet.training.extraction import Utterances, extract, extract_copies
 from dulcet.training.fingerprints import Fingerprints
 from dulcet.training.fitting.corpus import Corpus, Rows
-from dulcet.training.fitting.targets import Labelling, Targets
+from dulcet.training.fitting.responses import Labelling, Responses
 from dulcet.training.metrics import cc
 from dulcet.training.tables import FeatureTable, Recording, Voices, read_features, read_voices
 from dulcet.training.tables.ids import encode, positions
@@ -42,7 +42,7 @@ class Tables:
 
     def read(
         self, labelling: Labelling, traits: Sequence[str] = ()
-    ) -> tuple[Voices, FeatureTable | None, Targets]:
+    ) -> tuple[Voices, FeatureTable | None, Responses]:
         """Read and check them all. With `features`, no audio is needed. Raises `TableError`."""
         voices = read_voices(self.voices, audio=not self.features) if self.voices else None
         table = read_features(self.features, voices) if self.features else None
@@ -54,7 +54,7 @@ class Tables:
         return (
             voices,
             table,
-            Targets.read(voices, self.ratings, self.comparisons, labelling, traits),
+            Responses.read(voices, self.ratings, self.comparisons, labelling, traits),
         )
 
 
@@ -77,13 +77,13 @@ class Source:
 
 def from_audio(
     voices: Voices,
-    opinions: Targets,
+    responses: Responses,
     plan: FeaturePlan,
     conditions: Sequence[str],
 ) -> Source:
     """Extract the judged voices' features under `conditions`, which begin with the clean one."""
-    voices.require_speakers(MIN_SPEAKERS, opinions.labelled_voices)
-    clean = extract(voices, plan, only=opinions.voices)[CLEAN]
+    voices.require_speakers(MIN_SPEAKERS, responses.labelled_voices)
+    clean = extract(voices, plan, only=responses.voices)[CLEAN]
     ids = sorted(set(clean.row_voices))
     number = {clean.recordings[index]: int(index) for index in np.unique(clean.recording)}
     is_slow = any(each.is_slow for each in plan.sets)
@@ -93,7 +93,7 @@ def from_audio(
         chosen = [each for each in to_copy(clean.recordings, condition, limit) if each in number]
         rows[condition] = _rows(extract_copies(chosen, plan, condition), ids, number)
     speakers = _join_copies(voices, _speakers(voices, ids), rows[CLEAN])
-    corpus = _corpus(voices, opinions, ids, speakers, rows, plan)
+    corpus = _corpus(voices, responses, ids, speakers, rows, plan)
     _, occasions = encode([clean.recordings[index].occasion for index in clean.recording])
     return Source(corpus, plan, voices, Fingerprints.of(voices, ids), clean, occasions)
 
@@ -103,16 +103,16 @@ def _rows(found: Utterances, ids: Sequence[str], number: Mapping[Recording, int]
     return Rows(positions(found.row_voices, ids), found.features, found.seconds, recording)
 
 
-def from_table(table: FeatureTable, opinions: Targets, band: Band) -> Source:
+def from_table(table: FeatureTable, responses: Responses, band: Band) -> Source:
     """Take the judged voices' rows. Each counts as one utterance."""
-    ids = measured_voices(table, opinions.voices)
+    ids = measured_voices(table, responses.voices)
     plan = _plan_of(table.names, table.band or band)
     rows = {CLEAN: table_rows(table, plan.names, ids)}
     speakers = _speakers(table.voices, ids)
     if _is_fine_grained(rows[CLEAN]):
         speakers = _join_copies(table.voices, speakers, rows[CLEAN])
-    corpus = _corpus(table.voices, opinions, ids, speakers, rows, plan)
-    _warn_of_answers(corpus, opinions.only(ids).likability(ids), plan.names)
+    corpus = _corpus(table.voices, responses, ids, speakers, rows, plan)
+    _warn_of_answers(corpus, responses.only(ids).likability(ids), plan.names)
     occasions = np.zeros(len(corpus.clean.voice), np.intp)
     return Source(corpus, plan, table.voices, Fingerprints.of(table.voices, ids), None, occasions)
 
@@ -211,18 +211,18 @@ def _join_copies(voices: Voices, speakers: Indices, rows: Rows) -> Indices:
 
 def _corpus(
     voices: Voices,
-    opinions: Targets,
+    responses: Responses,
     ids: Sequence[str],
     speakers: Indices,
     rows: Mapping[str, Rows],
     plan: FeaturePlan,
 ) -> Corpus:
-    labelled = positions(ids, opinions.only(ids).labelled_voices) >= 0
+    labelled = positions(ids, responses.only(ids).labelled_voices) >= 0
     if (count := len(np.unique(speakers[labelled]))) < MIN_SPEAKERS:
         raise TableError(
             f"{voices.path}: too few speakers: {count} with both judgements and features, "
             f"and at least {MIN_SPEAKERS} are needed"
         )
-    groups = np.array([opinions.groups.get(voice, "") for voice in ids])
+    groups = np.array([responses.groups.get(voice, "") for voice in ids])
     first_set = len(plan.choices[0].names) if len(plan.choices) > 1 else None
     return Corpus(tuple(ids), speakers, groups, rows, np.zeros(len(ids)), first_set)

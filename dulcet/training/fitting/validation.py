@@ -9,7 +9,7 @@ from dulcet.models.card import LIKABILITY
 from dulcet.training.arrays import Float64s, Mask
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.fitting.predictor import Fitted, Learner
-from dulcet.training.fitting.targets import Targets
+from dulcet.training.fitting.responses import Responses
 from dulcet.training.recipes.parts import Fit, Head
 from dulcet.training.tables.ids import positions
 
@@ -49,24 +49,24 @@ class Fold:
     traits: Mapping[str, tuple[Float64s, Float64s]]
 
 
-def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) -> Fold:
+def run_fold(learner: Learner, corpus: Corpus, responses: Responses, held: Mask) -> Fold:
     """Train without the `held` voices and anything said of them, then score them."""
     training, tested = corpus.only(~held), corpus.only(held)
-    fitted = learner.fit(training, opinions)
+    fitted = learner.fit(training, responses)
     fit = fitted.fits[LIKABILITY]
     centre = float(fit.corpus.target.mean())
     scores = {condition: tested.scores(fitted.predictor, condition) for condition in corpus.rows}
     clean = tested.scores(fitted.predictor)
-    learnt_from = opinions.only(training.voices)
+    learnt_from = responses.only(training.voices)
     curve = _smaller_fits(learner, fit.corpus, tested)
     return Fold(
         held=held,
         centre=centre,
-        labels=opinions.likability(tested.voices, learnt_from) - centre,
+        labels=responses.likability(tested.voices, learnt_from) - centre,
         likability={name: each[:, 0] - centre for name, each in scores.items()},
         attractiveness={name: each[:, 1:] @ fitted.consensus for name, each in scores.items()},
         merits=clean[:, 1:],
-        directions=fitted.directions(opinions.judgements.listeners),
+        directions=fitted.directions(responses.judgements.listeners),
         chosen=fit.chosen,
         candidates={name: tested.scores(c.head) - centre for name, c in fit.candidates.items()},
         development={
@@ -76,7 +76,7 @@ def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) ->
         curve={**curve, 4: (fit.corpus.speaker_count, clean[:, 0] - centre)},
         traits={
             name: (
-                opinions.trait(name, tested.voices, learnt_from) - mean,
+                responses.trait(name, tested.voices, learnt_from) - mean,
                 tested.scores(each.best.head) - mean,
             )
             for name, each in fitted.traits.items()
@@ -86,14 +86,14 @@ def run_fold(learner: Learner, corpus: Corpus, opinions: Targets, held: Mask) ->
 
 
 def retest_likability(
-    learner: Learner, corpus: Corpus, opinions: Targets, held: Mask
+    learner: Learner, corpus: Corpus, responses: Responses, held: Mask
 ) -> tuple[Float64s, Float64s]:
     """A `Fold`'s labels and clean likability alone, which take a fraction of its time."""
     training, tested = corpus.only(~held), corpus.only(held)
-    learnt_from = opinions.only(training.voices)
+    learnt_from = responses.only(training.voices)
     fit = learner.learn(training, learnt_from.likability(training.voices), LIKABILITY)
     centre = fit.corpus.target.mean()
-    labels = opinions.likability(tested.voices, learnt_from)
+    labels = responses.likability(tested.voices, learnt_from)
     return labels - centre, tested.scores(fit.best.head) - centre
 
 

@@ -46,7 +46,7 @@ def make_card(run: Run, network: bytes, about: About) -> Card:
     return Card(
         name=about.name,
         plan=plan,
-        labels=f"{about.labels} {run.opinions.describe()}".strip(),
+        labels=f"{about.labels} {run.responses.describe()}".strip(),
         consensus=tuple(run.final.consensus.tolist()),
         listeners={name: tuple(direction) for name, direction in listeners},
         reference=_reference(run),
@@ -186,7 +186,7 @@ def _caveats(run: Run) -> Iterator[str]:
         yield "It has no merit space: its attractiveness is its likability, in SDs of the labels."
     if any(head.scaling.balance for head in run.final.predictor.heads):
         yield (
-            f"To keep its scores level across {run.opinions.labelling.within or 'sex'}, it "
+            f"To keep its scores level across {run.responses.labelling.within or 'sex'}, it "
             "normalises features by an internal guess at the voice's group. The guess is never "
             "output, and a voice that it misjudges is scored against another group's norms."
         )

@@ -31,7 +31,7 @@ def render_report(run: Run, card: Card) -> str:
         "learning": plots.learning_curve(results) if len(results.learning_curve) > 1 else None,
         "chances": plots.reliability_curve(results) if results.reliability_curve else None,
         "agreement": plots.agreement(listeners) if crowd else None,
-        "merit": merit_map(space, run.opinions.groups) if space else None,
+        "merit": merit_map(space, run.responses.groups) if space else None,
         "selection": plots.selection_curves(results.selection) if results.selection else None,
     }
     return environment.get_template("report.html").render(
@@ -46,7 +46,7 @@ def render_report(run: Run, card: Card) -> str:
 
 
 def _listeners(run: Run) -> list[ListenerAgreement]:
-    targets = run.opinions
+    targets = run.responses
     if targets.ratings is None:
         return []
     return listener_agreement(

@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 from dulcet.training.arrays import Float64s, Mask
-from dulcet.training.conditions import HURRIED, TRAINING_CONDITIONS
+from dulcet.training.conditions import HURRIED, TRAINING_CONDITIONS, USUAL_CONDITIONS
 from dulcet.training.fitting.corpus import Corpus
 from dulcet.training.merit import Judgements, MeritSpace, choose_merit, fit_merit
 from dulcet.training.metrics import cc
@@ -138,5 +138,6 @@ RECIPE = Recipe(
     "native",
     learn,
     _fit_space,
+    conditions=USUAL_CONDITIONS,
     learn_trait=learn_trait,
 )

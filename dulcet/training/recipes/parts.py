@@ -10,6 +10,7 @@ from scipy.special import softmax
 from dulcet.features.band import Band
 from dulcet.features.sets import FeaturePlan
 from dulcet.training.arrays import Float64s, Indices
+from dulcet.training.conditions import CLEAN
 from dulcet.training.fitting.corpus import Corpus, Features
 from dulcet.training.merit import Judgements, MeritSpace
 
@@ -128,6 +129,7 @@ class Recipe:
         fit_space: Fits merits, given any fixed dimensions and a seed. Without it the model's
             one merit is its likability.
         plane: For two dimensions, the combinations of merits to learn, if not the axes.
+        conditions: Those under which audio is heard, beginning with the clean one.
         learn_trait: Takes the place of `learn` for a trait.
         scripted_plan: Takes the place of `features` where the voices table has scripts.
     """
@@ -138,6 +140,7 @@ class Recipe:
     learn: Callable[[Corpus, int], Fit]
     fit_space: Callable[[Judgements, int | None, int], MeritSpace] | None
     plane: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    conditions: tuple[str, ...] = (CLEAN, "telephone", "noise")
     learn_trait: Callable[[Corpus, int], Fit] | None = None
     scripted_plan: Callable[[Band], FeaturePlan] | None = None
 

@@ -36,24 +36,24 @@ def test_random_labels_evaluate_to_nothing_with_several_clips_per_speaker(tmp_pa
 
 
 def test_the_same_random_labels_would_look_learnt_if_folds_split_speakers(tmp_path):
-    source, opinions = random_labels(tmp_path, name_speakers=False)
-    fold = run_fold(DEFAULT, source.corpus, opinions, source.corpus.folds(3, 0)[0])
+    source, responses = random_labels(tmp_path, name_speakers=False)
+    fold = run_fold(DEFAULT, source.corpus, responses, source.corpus.folds(3, 0)[0])
     assert np.corrcoef(fold.labels, fold.likability["clean"])[0, 1] > 0.5
 
 
 @pytest.mark.parametrize("recipe", ["default", "obuchi"])
 def test_nothing_said_of_held_out_voices_reaches_their_scores(tmp_path, recipe):
-    source, opinions = load(planted_study(tmp_path, voices=16))
-    corpus, ratings = source.corpus, opinions.ratings.averaged()
+    source, responses = load(planted_study(tmp_path, voices=16))
+    corpus, ratings = source.corpus, responses.ratings.averaged()
     held = corpus.folds(4, 0)[0]
     changed = replace(
         ratings, value=np.where(held[ratings.voice], -9 * ratings.value, ratings.value)
     )
     rewritten = replace(
-        opinions, ratings=changed, judgements=replace(opinions.judgements, ratings=changed)
+        responses, ratings=changed, judgements=replace(responses.judgements, ratings=changed)
     )
     learner = Learner(RECIPES[recipe], dims=1)
-    before, after = (run_fold(learner, corpus, each, held) for each in (opinions, rewritten))
+    before, after = (run_fold(learner, corpus, each, held) for each in (responses, rewritten))
     assert not np.allclose(before.labels, after.labels)
     np.testing.assert_allclose(before.likability["clean"], after.likability["clean"])
     np.testing.assert_allclose(before.merits, after.merits)
@@ -71,7 +71,7 @@ def test_listeners_who_differ_are_each_predicted_from_comparisons_alone(tmp_path
     run = run_training(Learner(RECIPES["default"], dims=2), *load(tables), 3)
     assert run.results.likability.cc > 0.8
     assert run.results.pairs.accuracy > run.results.consensus_pairs.accuracy + 0.05
-    assert "consensus merit" in run.opinions.describe()
+    assert "consensus merit" in run.responses.describe()
 
 
 def test_too_few_speakers_are_refused_with_their_count(tmp_path):

@@ -16,10 +16,10 @@ from tests.training.studies import load, planted_study
 def test_onnx_equals_the_fitted_model_for_every_candidate(tmp_path, monkeypatch, recipe, dims):
     monkeypatch.setattr(eyben, "HIDDEN_SIZES", (10,))
     monkeypatch.setattr(obuchi, "fit_obuchi", partial(obuchi.fit_obuchi, restarts=2))
-    source, opinions = load(planted_study(tmp_path, voices=20))
+    source, responses = load(planted_study(tmp_path, voices=20))
     corpus = source.corpus
     corpus.clean.features[:, 2] = 7  # a feature that never varied in training
-    fitted = Learner(RECIPES[recipe], dims).fit(corpus, opinions)
+    fitted = Learner(RECIPES[recipe], dims).fit(corpus, responses)
     noise = np.random.default_rng(0).normal(0, 0.02, corpus.clean.features.shape)
     features = (corpus.clean.features + noise).astype(np.float32)
     for candidate in fitted.fits["likability"].candidates.values():

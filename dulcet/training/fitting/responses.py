@@ -26,7 +26,7 @@ class Labelling:
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
+class Responses:
     """Ratings, comparisons or both.
 
     Attributes:
@@ -50,7 +50,7 @@ class Targets:
         comparisons: Path | None,
         labelling: Labelling,
         traits: Sequence[str] = (),
-    ) -> "Targets":
+    ) -> "Responses":
         """Read either table or both. Raises `TableError`."""
         traits = _trait_names(traits, ratings)
         rated = read_ratings(ratings, voices.ids, extra=traits) if ratings else {}
@@ -86,7 +86,7 @@ class Targets:
         """Whether there is anything to fit a merit space to."""
         return not self.judgements.pairs.tied.all()
 
-    def only(self, voices: Collection[str]) -> "Targets":
+    def only(self, voices: Collection[str]) -> "Responses":
         """What was said of these voices alone."""
         ratings = None if self.ratings is None else self.ratings.only(voices)
         traits = {name: each.only(voices) for name, each in self.traits.items()}
@@ -95,7 +95,7 @@ class Targets:
         )
 
     def trait(
-        self, name: str, voices: Sequence[str], learnt_from: "Targets | None" = None
+        self, name: str, voices: Sequence[str], learnt_from: "Responses | None" = None
     ) -> Float64s:
         """Each voice's label for a trait, or NaN. It is made as likability's is."""
         known = learnt_from or self
@@ -104,7 +104,7 @@ class Targets:
         rated, known = (replace(each, ratings=each.traits[name]) for each in (self, known))
         return rated.likability(voices, known)
 
-    def likability(self, voices: Sequence[str], learnt_from: "Targets | None" = None) -> Float64s:
+    def likability(self, voices: Sequence[str], learnt_from: "Responses | None" = None) -> Float64s:
         """Each voice's label, or NaN. Listeners' scales and weights come from `learnt_from`."""
         if self.ratings is None:
             return self.attractiveness(voices)
