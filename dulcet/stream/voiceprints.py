@@ -20,7 +20,7 @@ _SHORTEST_PART_SECONDS, _REPLY_PIECES = 0.9, 4
 _RECURS, _CLEARLY_BETTER = 3.0, 2.0
 _LEAST_SHARE_OF_CALLS = 0.5
 # A second voice that is in this share of as many calls as the first makes the name unclear.
-_RIVAL_SHARE = 0.75
+_RUNNER_UP_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,9 +112,9 @@ def recurring_voice(calls: Sequence[Mapping[_Key, Voiceprint]]) -> list[_Key | N
         for call, own in zip(calls, found, strict=True)
         if own is not None
     ]
-    rival_count = sum(key is not None for key in _commonest_voice(others))
+    runner_up_count = sum(key is not None for key in _commonest_voice(others))
     is_common = count >= 2 and count > _LEAST_SHARE_OF_CALLS * sum(map(bool, calls))
-    return found if is_common and rival_count < _RIVAL_SHARE * count else [None] * len(calls)
+    return found if is_common and runner_up_count < _RUNNER_UP_SHARE * count else [None] * len(calls)
 
 
 def _commonest_voice(calls: Sequence[Mapping[_Key, Voiceprint]]) -> list[_Key | None]:

@@ -14,12 +14,14 @@ from dulcet.training.misreadings import espeak
 from tests.conftest import unavailable
 
 WEIGHED = """
-import resource, sys
+import pathlib, sys
 from dulcet.cli.main import main
 try:
     main()
 finally:
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024, file=sys.stderr)
+    # getrusage would report the peak of the process that started this one.
+    peak = pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+    print(int(peak) // 1024, file=sys.stderr)
 """
 
 

@@ -38,9 +38,9 @@ def write_study(folder, data):
     tables = {
         "voices.csv": [["voice", "file"], *([name, f"recordings/{name}.wav"] for name in names)],
         "ratings.csv": [
-            ["voice", "listener", "likability", "warmth"],
+            ["voice", "listener", "likability", "warmth", "trust"],
             *(
-                [name, listener, *(round(merit[name] + random.uniform(-1, 1)) for _ in range(2))]
+                [name, listener, *(round(merit[name] + random.uniform(-1, 1)) for _ in range(3))]
                 for name, listener in itertools.product(names, LISTENERS)
             ),
         ],
