@@ -53,6 +53,7 @@ class FeatureSet(Protocol):
         licence: Any restriction that passes to a model trained on these features.
         needs_script: It measures a whole take against its script, so it cannot score a stream.
         is_slow: It keeps a thread for tens of milliseconds or more, without the GIL.
+        works_at_end: That work all comes when an utterance ends, and again if speech resumes.
     """
 
     name: str
@@ -60,6 +61,7 @@ class FeatureSet(Protocol):
     licence: str = ""
     needs_script: bool = False
     is_slow: bool = False
+    works_at_end: bool = False
 
     def names(self) -> tuple[str, ...]:
         """The features, in order. No name is in two sets."""

@@ -24,8 +24,8 @@ _FAST_RATE = 48_000
 # What the trials leave out: sockets, scheduling, the monitor, history, and caches that hundreds
 # of streams share. benchmarks/admission.py holds the sum to the capacity that it finds.
 _OVERHEAD = 2.2
-# Beside a slow model those are small, but it may measure a long utterance more than once.
-_SLOW_OVERHEAD = 1.6
+# Beside a slow model those are small, but some measure a long utterance more than once.
+_REPEAT_OVERHEAD = 1.6
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ class CostTrials:
             for batch in self._batches:
                 session.feed(batch)
             session.finish()
-        return (clock() - started) / self._seconds * (_SLOW_OVERHEAD if is_slow else _OVERHEAD)
+        repeats = any(each.works_at_end for each in self._scorer.extractor.sets)
+        overhead = _REPEAT_OVERHEAD if repeats else 1 if is_slow else _OVERHEAD
+        return (clock() - started) / self._seconds * overhead
 
     def _resampling(self) -> float:
         resampler = soxr.ResampleStream(_FAST_RATE, PHONE_RATE, 1)

@@ -114,7 +114,9 @@ def recurring_voice(calls: Sequence[Mapping[_Key, Voiceprint]]) -> list[_Key | N
     ]
     runner_up_count = sum(key is not None for key in _commonest_voice(others))
     is_common = count >= 2 and count > _LEAST_SHARE_OF_CALLS * sum(map(bool, calls))
-    return found if is_common and runner_up_count < _RUNNER_UP_SHARE * count else [None] * len(calls)
+    return (
+        found if is_common and runner_up_count < _RUNNER_UP_SHARE * count else [None] * len(calls)
+    )
 
 
 def _commonest_voice(calls: Sequence[Mapping[_Key, Voiceprint]]) -> list[_Key | None]:
