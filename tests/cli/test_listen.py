@@ -1,12 +1,9 @@
 """`dulcet listen` through PortAudio, with a PulseAudio null sink for a microphone."""
 
 import json
-import os
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import warnings
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -19,30 +16,15 @@ from pytest import approx
 from dulcet.errors import DeviceError
 from dulcet.stream import microphone
 from dulcet.stream.files import read_audio
-from tests.conftest import unavailable
-from tests.servers import wait_for
+from tests.sound_server import sound_server
 
 DULCET = [sys.executable, "-m", "dulcet"]
 
 
 @pytest.fixture
 def pulse():
-    if not shutil.which("pulseaudio"):
-        unavailable("pulseaudio is not installed")
-    # A socket's path must be short, which pytest's own folders are not.
-    with tempfile.TemporaryDirectory() as folder:
-        env = {**os.environ, "XDG_RUNTIME_DIR": folder, "XDG_CONFIG_HOME": folder}
-        modules = ["-L", "module-native-protocol-unix", "-L", "module-null-sink sink_name=mic"]
-        command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--disable-shm", *modules]
-        with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as daemon:
-            try:
-                choose = ["pactl", "set-default-source", "mic.monitor"]
-                wait_for(
-                    lambda: subprocess.run(choose, env=env, capture_output=True).returncode == 0
-                )
-                yield SimpleNamespace(env=env, daemon=daemon)
-            finally:
-                daemon.kill()
+    with sound_server() as server:
+        yield server
 
 
 @contextmanager

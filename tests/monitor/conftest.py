@@ -1,6 +1,7 @@
 import pytest
 
 from dulcet.monitor.history import recorder
+from tests.browsers import chromium, visit
 from tests.monitor.desk import monitored
 from tests.monitor.services import Postgres
 
@@ -28,3 +29,18 @@ def database(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/history.db"
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as made:
+        yield made
+
+
+@pytest.fixture
+def open_page(browser):
+    faults = []
+    yield lambda link, **options: visit(browser, link, faults, **options)
+    for context in browser.contexts:
+        context.close()
+    assert faults == []

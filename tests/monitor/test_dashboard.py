@@ -12,27 +12,12 @@ from playwright.sync_api import expect
 
 from dulcet.monitor.history import recorder
 from dulcet.protocols.adapter import Credentials
-from tests.browsers import PATIENCE_MS, PHONE, chromium, visit
+from tests.browsers import PATIENCE_MS, PHONE
 from tests.monitor.desk import monitored, utterances
 from tests.servers import wait_for
 
 expect.set_options(timeout=PATIENCE_MS)
 MARKUP = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as made:
-        yield made
-
-
-@pytest.fixture
-def open_page(browser):
-    faults = []
-    yield lambda link, **options: visit(browser, link, faults, **options)
-    for context in browser.contexts:
-        context.close()
-    assert faults == []
 
 
 def card(page, speaker):

@@ -11,28 +11,13 @@ import soundfile
 from playwright.sync_api import expect
 
 from dulcet.stream.events import Skipped
-from tests.browsers import PATIENCE_MS, PHONE, chromium, visit
+from tests.browsers import PATIENCE_MS, PHONE
 from tests.monitor.desk import monitored
 from tests.monitor.stored import batch_of, fill, said
 from tests.monitor.test_team import MONDAY, SCALE, weeks
 
 expect.set_options(timeout=PATIENCE_MS)
 LONG_NAME = "<b>100%/" + "Wolfeschlegelsteinhausen" * 8
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as made:
-        yield made
-
-
-@pytest.fixture
-def open_page(browser):
-    faults = []
-    yield lambda link, **options: visit(browser, link, faults, **options)
-    for context in browser.contexts:
-        context.close()
-    assert faults == []
 
 
 @pytest.fixture

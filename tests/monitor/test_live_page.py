@@ -11,26 +11,11 @@ from playwright.sync_api import expect
 from dulcet.models.uncertainty import Agreement
 from dulcet.server.limits import Limits
 from dulcet.stream.decoding import encode
-from tests.browsers import PATIENCE_MS, PHONE, chromium, visit
+from tests.browsers import PATIENCE_MS, PHONE
 from tests.monitor.desk import monitored, skipped, until, utterances
 from tests.signals import speech
 
 expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as made:
-        yield made
-
-
-@pytest.fixture
-def open_page(browser):
-    faults = []
-    yield lambda link, **options: visit(browser, link, faults, **options)
-    for context in browser.contexts:
-        context.close()
-    assert faults == []
 
 
 def card(page, speaker):
