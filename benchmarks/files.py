@@ -44,7 +44,7 @@ def descriptor_seconds(utterances: list[np.ndarray]) -> float:
     extractor = Extractor(FeaturePlan.parse("native"))
     started = time.process_time()
     for samples in utterances:
-        extraction = Extraction(extractor, len(samples))
+        extraction = Extraction(extractor)
         extraction.push(samples)
         extraction.measure(clipped_fraction=0)
     return time.process_time() - started

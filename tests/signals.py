@@ -54,7 +54,7 @@ def syllables(lengths, gaps):
 
 
 def contours(samples, band=TELEPHONE):
-    analyser = FrameAnalyser(band, len(samples))
+    analyser = FrameAnalyser(band)
     analyser.push(Filter(band_pass(band))(samples.astype(np.float32)))
     return analyser.contours()
 

@@ -62,7 +62,7 @@ def time_stages(scorer: Scorer, workload: Workload) -> Stages:
         with speaking("speech detection"):
             SpeechDetector(band.sample_rate)(for_detector)
         with speaking("descriptors"):
-            analyser = FrameAnalyser(band, blocks.size)
+            analyser = FrameAnalyser(band)
             analyser.push(blocks.ravel())
         with ending("functionals"):
             contours = analyser.contours()

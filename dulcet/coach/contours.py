@@ -144,7 +144,8 @@ def _pitch(narrow: Float32s, frames: int) -> tuple[Float32s, Float32s]:
     rate = TELEPHONE.sample_rate
     hop = rate // FRAME_RATE
     in_band = Filter(band_pass(TELEPHONE))(np.pad(narrow, (hop, _PITCH_SPAN_HOPS * hop)))
-    fundamental = pitch.FundamentalRestorer(rate)(in_band)
+    fundamental, restorer = np.empty_like(in_band), pitch.fundamental_filter(rate)
+    pitch.restore_fundamental(in_band, restorer.sections, restorer.state, fundamental)
     trellis = np.empty((frames, pitch.STATES, pitch.FIELDS), np.float32)
     pitch.extend_paths(fundamental, hop, 0, frames, pitch.new_products(hop), trellis)
     path = pitch.backtrace(trellis)

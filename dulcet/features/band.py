@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from dulcet.features.kernels import Float32s, Float64s, kernel
 
@@ -51,31 +52,39 @@ def band_pass(band: Band) -> Float64s:
     )
 
 
+# A row for each section. Tuples, unlike arrays, stay in a kernel's registers.
+Rows = tuple[tuple[float, ...], ...]
+
+
 class Filter:
     """A cascade of second-order sections that keeps its state between calls."""
 
     def __init__(self, sections: Float64s) -> None:
-        self._sections = sections
-        self._state = np.zeros((len(sections), 2))
+        self.sections: Rows = tuple(map(tuple, sections.tolist()))
+        self.state: Rows = ((0.0, 0.0),) * len(sections)
 
     def __call__(self, samples: Float32s) -> Float32s:
         filtered = np.empty(len(samples), np.float32)
-        _run_sections(samples, self._sections, self._state, filtered)
+        self.state = _filter(samples, self.sections, self.state, filtered)
         return filtered
 
 
 @kernel
-def _run_sections(
-    samples: Float32s, sections: Float64s, state: Float64s, filtered: Float32s
-) -> None:
+def filter_sample(value: float, sections: Rows, state: Rows) -> tuple[float, Rows]:
+    """A `Filter`'s next output and state."""
+    for section in range(len(sections)):
+        b0, b1, b2, a1, a2 = sections[section]
+        first, second = state[section]
+        # The offset stops digital silence from decaying into slow denormal numbers.
+        source = np.float64(value) + 1e-18
+        value = b0 * source + first
+        delays = b1 * source + second - a1 * value, b2 * source - a2 * value
+        state = tuple_setitem(state, section, delays)
+    return value if abs(value) > 1e-12 else 0.0, state
+
+
+@kernel
+def _filter(samples: Float32s, sections: Rows, state: Rows, filtered: Float32s) -> Rows:
     for index in range(len(samples)):
-        value = np.float64(samples[index])
-        for section in range(len(sections)):
-            # The offset stops digital silence from decaying into slow denormal numbers.
-            source = value + 1e-18
-            value = sections[section, 0] * source + state[section, 0]
-            state[section, 0] = (
-                sections[section, 1] * source - sections[section, 3] * value + state[section, 1]
-            )
-            state[section, 1] = sections[section, 2] * source - sections[section, 4] * value
-        filtered[index] = value if abs(value) > 1e-12 else 0.0
+        filtered[index], state = filter_sample(samples[index], sections, state)
+    return state

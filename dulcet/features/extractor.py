@@ -59,11 +59,11 @@ class Extractor:
 
 
 class Extraction:
-    """One utterance or take in progress, of at most `capacity` samples. Call `close` at the end."""
+    """One utterance or take in progress. Call `close` at the end."""
 
-    def __init__(self, extractor: Extractor, capacity: int, script: str | None = None) -> None:
+    def __init__(self, extractor: Extractor, script: str | None = None) -> None:
         self._picks, self._band, self._script = extractor.picks, extractor.plan.band, script
-        self._frames = FrameAnalyser(self._band, capacity)
+        self._frames = FrameAnalyser(self._band)
         self._meters = [feature_set.meter(self._band) for feature_set in extractor.sets]
         # A session that is dropped without being closed must not strand a meter's threads.
         self.close = weakref.finalize(self, _close_all, self._meters)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dulcet.features import pitch, spectrum, voice_quality
-from dulcet.features.band import Band
+from dulcet.features.band import Band, Rows
 from dulcet.features.kernels import Float32s, Mask, kernel
 
 FRAME_RATE = 100
@@ -35,6 +35,8 @@ _VOWEL_DB = -6.0
 # Pitch this far from the utterance's median is an octave error or creak, not intonation.
 _PITCH_REACH = 2 ** (10.5 / 12)
 _ENERGY_FLOOR = 10 ** (-25 / 10)
+# Buffers grow with the utterance. At the longest one's size, each would keep touching new pages.
+_FIRST_FRAMES, _GROWTH = 150, 1.5
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,17 @@ class Contours:
 
 
 class FrameAnalyser:
-    """Takes up to `capacity` band-limited samples of one utterance, in pieces of any size."""
+    """Takes the band-limited samples of one utterance, in pieces of any size."""
 
-    def __init__(self, band: Band, capacity: int) -> None:
+    def __init__(self, band: Band) -> None:
         self._hop = band.sample_rate // FRAME_RATE
         self._tables = spectrum.tables(band)
-        self._restore = pitch.FundamentalRestorer(band.sample_rate)
-        self._samples = np.empty(capacity, np.float32)
-        self._fundamental = np.empty(capacity, np.float32)
+        self._restorer = pitch.fundamental_filter(band.sample_rate)
         self._length = self._frames = 0
-        frames = capacity // self._hop
-        self._spectral = np.empty((frames, len(spectrum.COLUMNS)), np.float32)
-        self._quality = np.zeros((frames, len(voice_quality.COLUMNS)), np.float32)
-        self._trellis = np.empty((frames, pitch.STATES, pitch.FIELDS), np.float32)
+        self._samples = self._fundamental = np.empty(0, np.float32)
+        self._spectral = np.empty((0, len(spectrum.COLUMNS)), np.float32)
+        self._quality = np.empty((0, len(voice_quality.COLUMNS)), np.float32)
+        self._trellis = np.empty((0, pitch.STATES, pitch.FIELDS), np.float32)
         self._products = pitch.new_products(self._hop)
         self._shape = np.zeros(len(self._tables[2]), np.float32)
 
@@ -86,18 +86,25 @@ class FrameAnalyser:
 
     def push(self, samples: Float32s) -> None:
         """Analyse every frame that `samples` completes."""
-        end = self._length + len(samples)
-        self._samples[self._length : end] = samples
-        self._fundamental[self._length : end] = self._restore(samples)
-        self._length = end
-        first, self._frames = self._frames, max(0, end // self._hop - _SPAN_HOPS + 1)
-        _analyse(
+        start, self._length = self._length, self._length + len(samples)
+        if self._length > len(self._samples):
+            self._grow(max(_FIRST_FRAMES, math.ceil(_GROWTH * self._length / self._hop)))
+        self._samples[start : self._length] = samples
+        first, self._frames = self._frames, max(0, self._length // self._hop - _SPAN_HOPS + 1)
+        self._restorer.state = _analyse(
             (self._samples, self._fundamental, self._hop),
-            first,
-            self._frames,
-            self._tables,
-            (self._shape, self._products),
+            (start, self._length, first, self._frames),
+            (self._restorer.sections, self._tables),
+            (self._restorer.state, self._shape, self._products),
             (self._spectral, self._quality, self._trellis),
+        )
+
+    def _grow(self, frames: int) -> None:
+        self._samples, self._fundamental = (
+            _with_rows(each, frames * self._hop) for each in (self._samples, self._fundamental)
+        )
+        self._spectral, self._quality, self._trellis = (
+            _with_rows(each, frames) for each in (self._spectral, self._quality, self._trellis)
         )
 
     def contours(self) -> Contours:
@@ -121,25 +128,35 @@ class FrameAnalyser:
         return Contours(values, active, voiced, voiced & strong, speech, noise)
 
 
+def _with_rows(array: Float32s, rows: int) -> Float32s:
+    longer = np.empty((rows, *array.shape[1:]), np.float32)
+    longer[: len(array)] = array
+    return longer
+
+
 @kernel
 def _analyse(
     audio: tuple[Float32s, Float32s, int],
-    first: int,
-    stop: int,
-    tables: spectrum.Tables,
-    carried: tuple[Float32s, Float32s],
+    new: tuple[int, int, int, int],
+    constants: tuple[Rows, spectrum.Tables],
+    carried: tuple[Rows, Float32s, Float32s],
     results: tuple[Float32s, Float32s, Float32s],
-) -> None:
+) -> Rows:
     samples, fundamental, hop = audio
-    shape, products = carried
+    start, end, first, stop = new
+    sections, tables = constants
+    state, shape, products = carried
     spectral, quality, trellis = results
+    state = pitch.restore_fundamental(samples[start:end], sections, state, fundamental[start:end])
     spectrum.describe_frames(samples, hop, first, stop, tables, shape, spectral)
     pitch.extend_paths(fundamental, hop, first, stop, products, trellis)
     # The best path so far seldom changes, so little is left to measure at the end.
     periods = np.empty(stop - first, np.float32)
     for frame in range(first, stop):
         periods[frame - first] = trellis[frame, pitch.best_state(trellis[frame]), pitch.PERIOD]
+    quality[first:stop] = 0
     voice_quality.measure_frames(samples, fundamental, hop, first, periods, quality)
+    return state
 
 
 def _speech_and_noise_power(power: Float32s) -> tuple[float, float]:

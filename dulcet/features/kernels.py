@@ -1,7 +1,8 @@
-"""What every numba kernel shares: compiler settings, array types and the matrix product."""
+"""What every numba kernel shares: compiler settings, array types and small helpers."""
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+_MANTISSA_BITS = 23
+_HALF_ROOT_TWO_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
@@ -52,23 +56,17 @@ event.register("numba:compile", _CompileNotice())
 
 
 @kernel
-def add_product(total: Float32s, vector: Float32s, matrix: Float32s) -> None:
-    """`total += vector @ matrix`. numba's own product would need scipy's BLAS."""
-    rows, columns = len(vector), len(total)
-    # Four rows a pass quarter the loads and stores of `total`.
-    for quad in range(rows // 4):
-        row = 4 * quad
-        a, b, c, d = vector[row], vector[row + 1], vector[row + 2], vector[row + 3]
-        for column in range(columns):
-            total[column] += (
-                a * matrix[row, column]
-                + b * matrix[row + 1, column]
-                + c * matrix[row + 2, column]
-                + d * matrix[row + 3, column]
-            )
-    for row in range(rows - rows % 4, rows):
-        for column in range(columns):
-            total[column] += vector[row] * matrix[row, column]
+def log(value: np.float32) -> np.float32:
+    """Of a positive number, to within 2e-7. Unlike `np.log`, it lets a loop vectorise."""
+    bits = np.float32(value).view(np.int32)
+    exponent = np.int32(np.int32(bits - _HALF_ROOT_TWO_BITS) >> _MANTISSA_BITS)
+    mantissa = np.int32(bits - (exponent << _MANTISSA_BITS)).view(np.float32)
+    # log(m) is 2·atanh((m − 1) / (m + 1)), whose series is short for m so near 1.
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = ratio * ratio
+    series = np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7))
+    series = ratio * (np.float32(2) + square * series)
+    return np.float32(series + np.float32(exponent) * np.float32(math.log(2)))
 
 
 @kernel
@@ -78,3 +76,12 @@ def dot(first: Float32s, second: Float32s) -> float:
     for index in range(len(first)):
         total += first[index] * second[index]
     return float(total)
+
+
+@kernel
+def fold(after: Float32s, before: Float32s, half: int, even: Float32s, odd: Float32s) -> None:
+    """Sums and differences of two halves of a frame, read outwards from where they meet."""
+    # An unsigned index needs no test for wrapping round, which would stop vectorising.
+    for offset in range(half):
+        earlier = before[np.uintp(half - 1 - offset)]
+        even[offset], odd[offset] = after[offset] + earlier, after[offset] - earlier

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from dulcet.features.band import Filter, butterworth
+from dulcet.features.band import Filter, Rows, butterworth, filter_sample
 from dulcet.features.kernels import Float32s, Float64s, dot, kernel
 
 FLOOR_HZ, CEILING_HZ = 55, 550
@@ -30,18 +30,21 @@ def _fundamental_band(rate: int) -> Float64s:
     return np.vstack([butterworth("high", 2, 60, rate), butterworth("low", 2, 400, rate)])
 
 
-class FundamentalRestorer:
-    """Makes the signal in which periods are sought.
+def fundamental_filter(rate: int) -> Filter:
+    return Filter(_fundamental_band(rate))
+
+
+@kernel
+def restore_fundamental(samples: Float32s, sections: Rows, state: Rows, out: Float32s) -> Rows:
+    """Make the signal in which periods are sought. Returns the `fundamental_filter`'s new state.
 
     A telephone line removes most voices' fundamental, and the harmonic nearest the first formant
     then passes for it. Rectifying brings the fundamental back, as the beat between harmonics.
     """
-
-    def __init__(self, rate: int) -> None:
-        self._filter = Filter(_fundamental_band(rate))
-
-    def __call__(self, samples: Float32s) -> Float32s:
-        return self._filter(samples + 4 * np.abs(samples))
+    for index in range(len(samples)):
+        rectified = samples[index] + np.float32(4) * abs(samples[index])
+        out[index], state = filter_sample(rectified, sections, state)
+    return state
 
 
 def new_products(hop: int) -> Float32s:

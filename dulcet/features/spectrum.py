@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 from dulcet.features.band import Band
-from dulcet.features.kernels import Float32s, add_product, dot, kernel
+from dulcet.features.kernels import Float32s, dot, fold, kernel, log
+from dulcet.features.products import LINE, add_product, padded
 
 CEPSTRA = 10
 COLUMNS = (
@@ -43,6 +44,8 @@ _BIN_HZ = 31.25
 # Bands this far below a frame's mean are masked by line noise as often as not.
 _MASKING_FLOOR = 1e-3
 _TINY = 1e-20
+# Frames that are transformed together. Their spectra fit the fastest cache.
+_GROUP = 16
 
 Tables = tuple[Float32s, Float32s, Float32s, Float32s, Float32s, Float32s]
 
@@ -74,12 +77,12 @@ def tables(band: Band) -> Tables:
     ]
     orders = np.outer(np.arange(1, CEPSTRA + 1), np.arange(_MEL_BANDS) + 0.5)
     return (
-        (window[:, None] * np.cos(phases)).astype(np.float32),
-        (window[:, None] * np.sin(phases)).astype(np.float32),
+        padded(window[:, None] * np.cos(phases)),
+        padded(window[:, None] * np.sin(phases)),
         hertz.astype(np.float32),
-        np.vstack([triangles, named]).astype(np.float32),
+        padded(np.vstack([triangles, named]).T),
         np.array(per_band, np.float32),
-        (np.cos(np.pi * orders / _MEL_BANDS) / _MEL_BANDS).astype(np.float32),
+        padded(np.cos(np.pi * orders.T / _MEL_BANDS) / _MEL_BANDS),
     )
 
 
@@ -98,38 +101,63 @@ def describe_frames(
     `shape` carries the previous frame's unit-length magnitudes from call to call.
     """
     cosines, sines, hertz, filters, per_band, cosine_transform = tables
-    half = len(cosines)
-    even, odd = np.empty(half, np.float32), np.empty(half, np.float32)
-    power, imaginary = np.empty(len(hertz), np.float32), np.empty(len(hertz), np.float32)
-    decibels = np.empty(_MEL_BANDS, np.float32)
-    for frame in range(first, stop):
-        row = rows[frame]
-        span = samples[(frame + 2) * hop - half : (frame + 2) * hop + half]
-        for offset in range(half):
-            after, before = span[half + offset], span[half - 1 - offset]
-            even[offset], odd[offset] = after + before, after - before
-        power[:] = 0
-        imaginary[:] = 0
-        add_product(power, even, cosines)
-        add_product(imaginary, odd, sines)
-        total = np.float32(0)
-        for index in range(len(power)):
-            power[index] = power[index] ** 2 + imaginary[index] ** 2 + np.float32(_TINY)
-            total += power[index]
-        scale = np.float32(1) / total
-        for index in range(len(power)):
-            power[index] *= scale
+    half, bins = len(cosines), len(hertz)
+    for start in range(first, stop, _GROUP):
+        count = min(_GROUP, stop - start)
+        spans = samples[(start + 2) * hop - half :]
+        shares = power_spectra(spans, hop, count, cosines, sines)
+        for frame in range(count):
+            row, share = rows[start + frame], shares[frame, :bins]
+            row[POWER] = _to_shares(share)
+            row[_CROSSINGS] = (
+                _crossings(spans[frame * hop :][: 2 * half]) * 100 * hop / (2 * half - 1)
+            )
+            row[_FLUX] = _flux(share, shape)
+            _describe_distribution(share, hertz, row)
+        energies = np.zeros((count, filters.shape[1]), np.float32)
+        add_product(energies, shares, filters)
+        for frame in range(count):
+            _describe_bands(energies[frame], per_band, bins, rows[start + frame])
+        cepstra = np.zeros((count, LINE), np.float32)
+        add_product(cepstra, energies, cosine_transform)
+        for frame in range(start, start + count):
+            change = 0.0
+            for order in range(CEPSTRA):
+                rows[frame, _MFCC + order] = cepstra[frame - start, order]
+                change += (rows[frame, _MFCC + order] - rows[max(frame - 1, 0), _MFCC + order]) ** 2
+            rows[frame, CEPSTRAL_CHANGE] = math.sqrt(change)
 
-        row[POWER] = total
-        row[_CROSSINGS] = _crossings(span) * 100 * hop / (len(span) - 1)
-        row[_FLUX] = _flux(power, shape)
-        _describe_distribution(power, hertz, row)
-        _describe_bands(power, filters, per_band, decibels, row)
-        change = 0.0
-        for order in range(CEPSTRA):
-            row[_MFCC + order] = dot(cosine_transform[order], decibels)
-            change += (row[_MFCC + order] - rows[max(frame - 1, 0), _MFCC + order]) ** 2
-        row[CEPSTRAL_CHANGE] = math.sqrt(change)
+
+@kernel
+def power_spectra(
+    spans: Float32s, hop: int, count: int, cosines: Float32s, sines: Float32s
+) -> Float32s:
+    """Of `count` frames, given the later half of a windowed basis that is centred on a frame."""
+    half, bins = cosines.shape
+    folded = np.empty((2, count, half), np.float32)
+    for frame in range(count):
+        span = spans[frame * hop :]
+        fold(span[half:], span, half, folded[0, frame], folded[1, frame])
+    powers, imaginary = np.zeros((count, bins), np.float32), np.zeros((count, bins), np.float32)
+    add_product(powers, folded[0], cosines)
+    add_product(imaginary, folded[1], sines)
+    for frame in range(count):
+        for index in range(bins):
+            powers[frame, index] = powers[frame, index] ** 2 + imaginary[frame, index] ** 2
+    return powers
+
+
+@kernel
+def _to_shares(power: Float32s) -> float:
+    """Replace each bin's power with its share, and return the total."""
+    total = np.float32(0)
+    for index in range(len(power)):
+        power[index] += np.float32(_TINY)
+        total += power[index]
+    scale = np.float32(1) / total
+    for index in range(len(power)):
+        power[index] *= scale
+    return float(total)
 
 
 @kernel
@@ -156,18 +184,19 @@ def _flux(share: Float32s, shape: Float32s) -> float:
 def _describe_distribution(share: Float32s, hertz: Float32s, row: Float32s) -> None:
     """Moments, quantiles and entropy of the spectrum, read as a probability distribution."""
     centroid = np.float32(dot(share, hertz))
-    second = third = fourth = np.float32(0)
+    second = third = fourth = entropy = np.float32(0)
     for index in range(len(share)):
         distance = hertz[index] - centroid
         weighted = share[index] * distance * distance
         second += weighted
         third += weighted * distance
         fourth += weighted * distance * distance
+        entropy -= share[index] * log(share[index])
     spread = math.sqrt(second) + 1e-3
     row[_CENTROID], row[_CENTROID + 1] = centroid, spread
     row[_CENTROID + 2], row[_CENTROID + 3] = third / spread**3, fourth / spread**4
 
-    cumulative = entropy = np.float32(0)
+    cumulative = np.float32(0)
     below_75 = below_90 = peak = trough = 0
     largest = smallest = share[0]
     for index in range(len(share)):
@@ -175,7 +204,6 @@ def _describe_distribution(share: Float32s, hertz: Float32s, row: Float32s) -> N
         cumulative += value
         below_75 += cumulative < 0.75
         below_90 += cumulative < 0.9
-        entropy -= value * np.log(value)
         if value > largest:
             largest, peak = value, index
         if value < smallest:
@@ -186,21 +214,19 @@ def _describe_distribution(share: Float32s, hertz: Float32s, row: Float32s) -> N
 
 
 @kernel
-def _describe_bands(
-    share: Float32s, filters: Float32s, per_band: Float32s, decibels: Float32s, row: Float32s
-) -> None:
-    """Loudness, sharpness, slope and band shares. Leaves the mel spectrum in `decibels`."""
-    floor = np.float32(_MASKING_FLOOR / len(share))
+def _describe_bands(energies: Float32s, per_band: Float32s, bins: int, row: Float32s) -> None:
+    """Loudness, sharpness, slope and band shares. Turns the mel `energies` into decibels."""
+    floor, to_decibels = np.float32(_MASKING_FLOOR / bins), np.float32(10 / math.log(10))
     loudness = sharpness = np.float32(0)
     for band in range(_MEL_BANDS):
-        energy = np.float32(dot(filters[band], share))
-        specific_loudness = energy ** np.float32(LOUDNESS_EXPONENT)
+        specific_loudness = np.exp(log(energies[band]) * np.float32(LOUDNESS_EXPONENT))
         loudness += specific_loudness
         sharpness += specific_loudness * per_band[1, band]
-        decibels[band] = np.float32(10 / math.log(10)) * np.log(energy * per_band[2, band] + floor)
+    for band in range(_MEL_BANDS):
+        energies[band] = to_decibels * log(energies[band] * per_band[2, band] + floor)
     row[LOUDNESS] = loudness * row[POWER] ** np.float32(LOUDNESS_EXPONENT)
     row[_SHARPNESS] = sharpness / loudness
-    row[_SLOPE] = dot(per_band[0], decibels)
+    row[_SLOPE] = dot(per_band[0], energies)
     for band in range(len(_NAMED_BANDS_HZ)):
-        energy = np.float32(dot(filters[_MEL_BANDS + band], share) + _MASKING_FLOOR)
-        row[_BANDS + band] = np.float32(10 / math.log(10)) * np.log(energy)
+        share = energies[_MEL_BANDS + band] + np.float32(_MASKING_FLOOR)
+        row[_BANDS + band] = to_decibels * log(share)

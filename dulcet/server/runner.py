@@ -29,6 +29,8 @@ from dulcet.server.shortcut import (
 
 _BACKLOG = 2048
 _LINGER_SECONDS = 60
+# Hundreds of streams' short-lived objects pass Python's own threshold all the time.
+_OBJECTS_PER_COLLECTION = 10_000
 
 
 def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
@@ -194,6 +196,7 @@ class StreamServer(uvicorn.Server):
         self.peers.send = await self._linked.enter_async_context(self.link(self.peers.deliver))
         # Walking numba's many long-lived objects would stall every stream for 100 ms.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         is_again = self.should_exit and not self.ignores_second_sigterm

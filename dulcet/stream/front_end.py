@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import soxr
 
-from dulcet.features.band import Band, Filter, band_pass, butterworth
-from dulcet.features.kernels import Float32s, Float64s, dot, kernel
+from dulcet.features.band import Band, Filter, Rows, band_pass, butterworth, filter_sample
+from dulcet.features.kernels import Float32s, dot, kernel
 from dulcet.stream.vad import BLOCK_SECONDS
 
 # G.711's largest value is 0.98 of full scale.
@@ -26,7 +26,7 @@ class FrontEnd:
             self._resampler = soxr.ResampleStream(sample_rate, band.sample_rate, 1)
         self._band_pass = Filter(band_pass(band))
         self._remove_offset = Filter(butterworth("high", 2, 60, band.sample_rate))
-        self._peak_rms = np.zeros(1)
+        self._peak_rms = 0.0
         self._block = round(BLOCK_SECONDS * band.sample_rate)
         self._input_block = BLOCK_SECONDS * sample_rate
         self._partial = np.empty(0, np.float32)
@@ -46,12 +46,15 @@ class FrontEnd:
             samples = self._resampler.resample_chunk(samples, last=drain)
             if drain:
                 self._resampler.clear()
-        samples = np.concatenate([self._partial, samples])
-        whole = len(samples) - len(samples) % self._block
-        self._partial = samples[whole:].copy()
-        for_detector = self._remove_offset(samples[:whole]).reshape(-1, self._block)
-        _follow_peak(for_detector, self._peak_rms)
-        return self._band_pass(samples[:whole]).reshape(-1, self._block), for_detector
+        band, offset = self._band_pass, self._remove_offset
+        blocks, for_detector, self._partial, band.state, offset.state, self._peak_rms = _to_blocks(
+            self._partial,
+            samples,
+            self._block,
+            (band.sections, offset.sections),
+            (band.state, offset.state, self._peak_rms),
+        )
+        return blocks, for_detector
 
     @property
     def held_seconds(self) -> float:
@@ -72,11 +75,27 @@ def _reaches_full_scale(samples: Float32s) -> bool:
 
 
 @kernel
-def _follow_peak(blocks: Float32s, peak_rms: Float64s) -> None:
-    for block in blocks:
-        peak_rms[0] = max(
-            np.sqrt(dot(block, block) / len(block)),
-            peak_rms[0] * _PEAK_DECAY_PER_BLOCK,
+def _to_blocks(
+    partial: Float32s,
+    samples: Float32s,
+    size: int,
+    filters: tuple[Rows, Rows],
+    carried: tuple[Rows, Rows, float],
+) -> tuple[Float32s, Float32s, Float32s, Rows, Rows, float]:
+    band_state, offset_state, peak_rms = carried
+    samples = np.concatenate((partial, samples))
+    count = len(samples) // size
+    blocks, for_detector = np.empty((count, size), np.float32), np.empty((count, size), np.float32)
+    for number in range(count):
+        source, block, levelled = samples[number * size :], blocks[number], for_detector[number]
+        # In one loop, each filter runs while the other waits for its last result.
+        for index in range(size):
+            block[index], band_state = filter_sample(source[index], filters[0], band_state)
+            levelled[index], offset_state = filter_sample(source[index], filters[1], offset_state)
+        peak_rms = max(
+            np.sqrt(dot(levelled, levelled) / size),
+            peak_rms * _PEAK_DECAY_PER_BLOCK,
             _DETECTOR_RMS / _DETECTOR_MAX_GAIN,
         )
-        block *= np.float32(_DETECTOR_RMS / peak_rms[0])
+        levelled *= np.float32(_DETECTOR_RMS / peak_rms)
+    return blocks, for_detector, samples[count * size :].copy(), band_state, offset_state, peak_rms

@@ -103,7 +103,7 @@ def measure_take(
     speech_seconds = len(speech) * BLOCK_SECONDS
     if speech_seconds < _MIN_SPEECH_SECONDS or len(blocks) * BLOCK_SECONDS < MIN_SECONDS:
         return None
-    extraction = Extraction(extractor, blocks.size, script)
+    extraction = Extraction(extractor, script)
     try:
         extraction.push(blocks.ravel())
         clipped = sum(map(front_end.take_clipped_share, range(len(blocks)))) / len(blocks)

@@ -15,7 +15,7 @@ from dulcet.stream.events import Skipped, SkipReason, SpeechStart, Utterance
 from dulcet.stream.faint import STRETCH_BLOCKS, FaintSpeechFinder
 from dulcet.stream.format_check import LOUD_DBFS, NO_SPEECH_HINT, FormatCheck
 from dulcet.stream.front_end import FrontEnd
-from dulcet.stream.segmenter import HISTORY_BLOCKS, MAX_BLOCKS, Change, Segmenter
+from dulcet.stream.segmenter import HISTORY_BLOCKS, Change, Segmenter
 from dulcet.stream.talkers import Talkers
 from dulcet.stream.vad import BLOCK_SECONDS, SpeechDetector
 from dulcet.stream.voice_space import VoiceSpace
@@ -138,7 +138,7 @@ class Track:
     def _open(self) -> list[TrackEvent]:
         start = self._segmenter.span.start
         self._keep_latest(self._segmenter.blocks - start)
-        self._extraction = Extraction(self._extractor, MAX_BLOCKS * self._detector.block)
+        self._extraction = Extraction(self._extractor)
         self._clipped_sum = 0.0
         self._faint.restart()
         self._voice = self._new_voice()
@@ -195,7 +195,7 @@ class Track:
             return []
         if self._is_bleed(start_block, end_block):
             return self._announced(self._skipped(start_block, end_block, "bleed"))
-        extraction = Extraction(self._extractor, len(samples))
+        extraction = Extraction(self._extractor)
         extraction.push(samples)
         cues = extraction.measure(clipped_fraction=0.0).cues
         extraction.close()

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dulcet.features.kernels import Float32s, add_product, kernel
+from dulcet.features.kernels import Float32s, fold, kernel
+from dulcet.features.products import add_product, padded
 
 BLOCK_SECONDS = 0.032
 SILERO_FOLDER = Path(__file__).parent / "silero"
 _UNITS = 128
+# Spectra in a block.
+_STEPS = 4
 
 # A layer is a matrix whose last row is its bias.
 _Weights = tuple[Float32s, Float32s, Float32s, Float32s, Float32s, Float32s, Float32s, Float32s]
@@ -26,7 +29,7 @@ def _weights(sample_rate: int) -> _Weights:
         tensors = {n.removeprefix(prefix): archive[n] for n in archive if n.startswith(prefix)}
 
     def layer(matrix: Float32s, bias: Float32s) -> Float32s:
-        return _aligned(np.vstack([matrix, bias]))
+        return padded(np.vstack([matrix, bias]))
 
     def convolution(index: int) -> Float32s:
         name = f"encoder.{index}.reparam_conv"
@@ -37,21 +40,12 @@ def _weights(sample_rate: int) -> _Weights:
     cosines, sines = (part[:, basis.shape[1] // 2 :].T.copy() for part in np.split(basis, 2))
     cosines[0] /= 2
     recurrent = layer(
-        np.vstack([tensors["decoder.rnn.weight_ih"].T, tensors["decoder.rnn.weight_hh"].T]),
+        np.vstack([tensors["decoder.rnn.weight_hh"].T, tensors["decoder.rnn.weight_ih"].T]),
         tensors["decoder.rnn.bias_ih"] + tensors["decoder.rnn.bias_hh"],
     )
-    output = layer(tensors["decoder.decoder.2.weight"][0], tensors["decoder.decoder.2.bias"])
+    output = np.append(tensors["decoder.decoder.2.weight"], tensors["decoder.decoder.2.bias"])
     first, second, third, fourth = (convolution(index) for index in range(4))
-    return cosines, sines, first, second, third, fourth, recurrent, output
-
-
-def _aligned(matrix: Float32s) -> Float32s:
-    """A copy that begins on a cache line, so that no vector load straddles two."""
-    spare = np.empty(matrix.size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // spare.itemsize
-    copy = spare[start : start + matrix.size].reshape(matrix.shape)
-    copy[:] = matrix
-    return copy
+    return padded(cosines), padded(sines), first, second, third, fourth, recurrent, output
 
 
 class SpeechDetector:
@@ -72,14 +66,14 @@ class SpeechDetector:
 @kernel
 def _detect(blocks: Float32s, weights: _Weights, window: Float32s, memory: Float32s) -> Float32s:
     cosines, sines, first, second, third, fourth, recurrent, output = weights
-    size, bins = blocks.shape[1], cosines.shape[1]
+    size = blocks.shape[1]
     edge = size // 8
     # Activations are stored step after step, between steps of zero padding.
-    magnitudes = np.zeros(5 * bins, np.float32)
+    magnitudes = np.zeros((1 + _STEPS + 1, cosines.shape[1]), np.float32)
     after_first, after_second = np.zeros(5 * 128, np.float32), np.zeros(3 * 64, np.float32)
     after_third = np.zeros(3 * 64, np.float32)
-    inputs, gates = np.empty(2 * _UNITS, np.float32), np.empty(4 * _UNITS, np.float32)
-    scratch = np.empty((3, bins), np.float32)
+    inputs, gates = np.empty(_UNITS, np.float32), np.empty((1, 4 * _UNITS), np.float32)
+    scratch = np.empty((3, _STEPS, cosines.shape[1]), np.float32)
     used = np.empty(3 * 128 + 4, np.uint32)
     probabilities = np.empty(len(blocks), np.float32)
     for block in range(len(blocks)):
@@ -88,61 +82,51 @@ def _detect(blocks: Float32s, weights: _Weights, window: Float32s, memory: Float
             window[edge + size + index] = blocks[block, size - 2 - index]
         for index in range(size):
             window[edge + index] = blocks[block, index]
-        for step in range(4):
-            frame = window[step * size // 4 :]
-            _magnitudes(frame, cosines, sines, scratch, magnitudes[(step + 1) * bins :])
-        _first_layer(magnitudes, first, after_first)
+        _magnitudes(window, cosines, sines, scratch, magnitudes[1:-1])
+        _first_layer(magnitudes, first, after_first[128:].reshape(_STEPS, 128))
         for step in range(2):
             _relu_layer(after_first[step * 256 :], second, used, after_second[(step + 1) * 64 :])
         _relu_layer(after_second, third, used, after_third[64:])
         _relu_layer(after_third, fourth, used, inputs)
+        _layer(inputs, recurrent[_UNITS:], used, gates[0])
+        add_product(gates, memory[:1], recurrent[:_UNITS])
+        _remember(gates[0], memory)
+        logit = output[_UNITS]
         for unit in range(_UNITS):
-            inputs[_UNITS + unit] = memory[0, unit]
-        _layer(inputs, recurrent, used, gates)
-        _remember(gates, memory)
-        logit = output[_UNITS, 0]
-        for unit in range(_UNITS):
-            logit += max(memory[0, unit], np.float32(0)) * output[unit, 0]
+            logit += max(memory[0, unit], np.float32(0)) * output[unit]
         probabilities[block] = _sigmoid(logit)
     return probabilities
 
 
 @kernel
 def _magnitudes(
-    frame: Float32s, cosines: Float32s, sines: Float32s, scratch: Float32s, out: Float32s
+    window: Float32s, cosines: Float32s, sines: Float32s, scratch: Float32s, real: Float32s
 ) -> None:
-    half, bins = cosines.shape
-    even, odd, imaginary, real = scratch[0, :half], scratch[1, :half], scratch[2], out[:bins]
-    for offset in range(half):
-        even[offset] = frame[half + offset] + frame[half - offset]
-        odd[offset] = frame[half + offset] - frame[half - offset]
-    real[:] = 0
-    imaginary[:] = 0
+    half = len(cosines)
+    even, odd, imaginary = scratch[0], scratch[1], scratch[2]
+    for step in range(_STEPS):
+        fold(window[(step + 1) * half :], window[step * half + 1 :], half, even[step], odd[step])
+        for index in range(real.shape[1]):
+            real[step, index] = imaginary[step, index] = 0
     add_product(real, even, cosines)
     add_product(imaginary, odd, sines)
-    for index in range(bins):
-        real[index] = np.sqrt(real[index] ** 2 + imaginary[index] ** 2)
+    for step in range(_STEPS):
+        for index in range(real.shape[1]):
+            real[step, index] = np.sqrt(real[step, index] ** 2 + imaginary[step, index] ** 2)
 
 
 @kernel
 def _first_layer(inputs: Float32s, layer: Float32s, out: Float32s) -> None:
     """The convolution of all four steps at once, which reads each weight only once."""
-    bins, columns = (layer.shape[0] - 1) // 3, 128
-    for step in range(1, 5):
-        for column in range(columns):
-            out[step * columns + column] = layer[3 * bins, column]
-    for row in range(bins):
-        a, b = inputs[bins + row], inputs[2 * bins + row]
-        c, d = inputs[3 * bins + row], inputs[4 * bins + row]
-        earlier, same, later = layer[row], layer[bins + row], layer[2 * bins + row]
-        for column in range(columns):
-            p, q, r = earlier[column], same[column], later[column]
-            out[columns + column] += a * q + b * r
-            out[2 * columns + column] += a * p + b * q + c * r
-            out[3 * columns + column] += b * p + c * q + d * r
-            out[4 * columns + column] += c * p + d * q
-    for index in range(columns, 5 * columns):
-        out[index] = max(out[index], np.float32(0))
+    bins = (len(layer) - 1) // 3
+    for step in range(_STEPS):
+        for column in range(out.shape[1]):
+            out[step, column] = layer[3 * bins, column]
+    for tap in range(3):
+        add_product(out, inputs[tap : tap + _STEPS], layer[tap * bins : (tap + 1) * bins])
+    for step in range(_STEPS):
+        for column in range(out.shape[1]):
+            out[step, column] = max(out[step, column], np.float32(0))
 
 
 @kernel

@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dulcet.features.band import TELEPHONE, Band, band_pass
-from dulcet.features.kernels import Float32s, Float64s, add_product, kernel
+from dulcet.features.kernels import Float32s, Float64s, kernel, log
+from dulcet.features.products import add_product, padded
+from dulcet.features.spectrum import power_spectra
 
 SPACE_FILE = Path(__file__).with_name("voice_space.npz")
 FRAME_RATE = 50
@@ -69,7 +70,8 @@ class VoiceSpace(SoundClasses):
     def directions(self, totals: Float32s) -> Float32s:
         """A unit vector for each of several `totals`."""
         directions = np.zeros((len(totals), self.projection.shape[1]), np.float32)
-        _project(self.describe(totals) - self.centre, self.projection, directions)
+        add_product(directions, self.describe(totals) - self.centre, self.projection)
+        directions /= np.sqrt(np.vecdot(directions, directions) + 1e-20)[:, None]
         return directions
 
     def save(self, path: Path) -> None:
@@ -87,7 +89,8 @@ class CepstrumAnalyser:
     """Cuts one utterance into pieces, whatever the sizes in which it arrives."""
 
     def __init__(self, band: Band) -> None:
-        self._window, self._filters, self._transform = _tables(band)
+        self._tables = _tables(band)
+        self._window = round(_WINDOW_SECONDS * band.sample_rate)
         self._hop = band.sample_rate // FRAME_RATE
         self._held: list[Float32s] = []
         self._held_count = 0
@@ -98,7 +101,7 @@ class CepstrumAnalyser:
         self._held.append(samples)
         self._held_count += len(samples)
         pieces = []
-        length = (PIECE_FRAMES - 1) * self._hop + len(self._window)
+        length = (PIECE_FRAMES - 1) * self._hop + self._window
         while self._held_count >= length:
             held = np.concatenate(self._held)
             cepstra, self._loudest = self._analyse(held[:length])
@@ -109,18 +112,21 @@ class CepstrumAnalyser:
 
     def remainder(self) -> Float32s:
         """The same of the unfinished piece. More audio may follow."""
-        if self._held_count < len(self._window):
+        if self._held_count < self._window:
             return np.empty((0, CEPSTRA), np.float32)
         return self._analyse(np.concatenate(self._held))[0]
 
     def _analyse(self, samples: Float32s) -> tuple[Float32s, float]:
-        spectra = np.fft.rfft(_frames(samples, self._window, self._hop))
-        return _loud_cepstra(spectra, self._filters, self._transform, self._loudest)
+        return _loud_cepstra(samples, self._hop, self._tables, self._loudest)
+
+
+_Tables = tuple[Float32s, Float32s, Float32s, Float32s]
 
 
 @cache
-def _tables(band: Band) -> tuple[Float32s, Float32s, Float32s]:
-    window = np.hanning(round(_WINDOW_SECONDS * band.sample_rate))
+def _tables(band: Band) -> _Tables:
+    half = round(_WINDOW_SECONDS * band.sample_rate) // 2
+    window = np.hanning(2 * half)[half:, None]
     hertz = np.arange(0, _HIGHEST_HZ, 1 / _WINDOW_SECONDS)
     ends = np.log1p(np.array([_LOWEST_HZ, _HIGHEST_HZ]) / _KNEE_HZ)
     edges = _KNEE_HZ * np.expm1(np.linspace(ends[0], ends[1], _BANDS + 2))
@@ -128,10 +134,13 @@ def _tables(band: Band) -> tuple[Float32s, Float32s, Float32s]:
     # Whatever band the model hears, these filters hear the telephone's.
     filters[:, 1:] *= _power_gain(TELEPHONE, hertz[1:]) / _power_gain(band, hertz[1:])
     phases = np.pi * np.outer(np.arange(_BANDS) + 0.5, np.arange(1, CEPSTRA + 1)) / _BANDS
+    heard = filters.any(axis=0)
+    turns = 2 * np.pi * np.outer(np.arange(half) + 0.5, hertz[heard]) / band.sample_rate
     return (
-        window.astype(np.float32),
-        np.ascontiguousarray(filters.T, np.float32),
-        (np.cos(phases) * np.sqrt(2 / _BANDS)).astype(np.float32),
+        padded(window * np.cos(turns)),
+        padded(window * np.sin(turns)),
+        padded(filters.T[heard]),
+        padded(np.cos(phases) * np.sqrt(2 / _BANDS)),
     )
 
 
@@ -143,40 +152,29 @@ def _power_gain(band: Band, hertz: Float64s) -> Float64s:
 
 
 @kernel
-def _frames(samples: Float32s, window: Float32s, hop: int) -> Float32s:
-    frames = np.empty(((len(samples) - len(window)) // hop + 1, len(window)), np.float32)
-    for frame in range(len(frames)):
-        for index in range(len(window)):
-            frames[frame, index] = samples[frame * hop + index] * window[index]
-    return frames
-
-
-@kernel
 def _loud_cepstra(
-    spectra: NDArray[np.complexfloating], filters: Float32s, transform: Float32s, loudest: float
+    samples: Float32s, hop: int, tables: _Tables, loudest: float
 ) -> tuple[Float32s, float]:
-    bands = np.zeros((len(spectra), _BANDS), np.float32)
-    bins, powers = np.empty(len(filters), np.float32), np.zeros(len(spectra), np.float32)
-    mean_power = 0.0
-    for frame in range(len(spectra)):
-        for index in range(len(bins)):
-            bins[index] = spectra[frame, index].real ** 2 + spectra[frame, index].imag ** 2
-        add_product(bands[frame], bins, filters)
+    cosines, sines, filters, transform = tables
+    count = (len(samples) - 2 * len(cosines)) // hop + 1
+    bands = np.zeros((count, filters.shape[1]), np.float32)
+    add_product(bands, power_spectra(samples, hop, count, cosines, sines), filters)
+    powers, mean_power = np.zeros(count, np.float32), 0.0
+    for frame in range(count):
         for index in range(_BANDS):
             powers[frame] += bands[frame, index]
         mean_power += powers[frame] / PIECE_FRAMES
     loudest = max(loudest, mean_power)
-    cepstra, count = np.zeros((len(spectra), CEPSTRA), np.float32), 0
-    for frame in range(len(spectra)):
+    levels, loud = np.empty((count, _BANDS), np.float32), 0
+    for frame in range(count):
         if powers[frame] > max(loudest * _PAUSE_POWER, 1e-20):
             scale = np.float32(_BANDS) / powers[frame]
             for index in range(_BANDS):
-                bands[frame, index] = np.log(
-                    bands[frame, index] * scale + np.float32(_MASKING_FLOOR)
-                )
-            add_product(cepstra[count], bands[frame], transform)
-            count += 1
-    return cepstra[:count], loudest
+                levels[loud, index] = log(bands[frame, index] * scale + np.float32(_MASKING_FLOOR))
+            loud += 1
+    cepstra = np.zeros((loud, transform.shape[1]), np.float32)
+    add_product(cepstra, levels[:loud], transform)
+    return cepstra[:, :CEPSTRA].copy(), loudest
 
 
 @kernel
@@ -184,16 +182,17 @@ def _add_frames(
     cepstra: Float32s, offsets: Float32s, linear: Float32s, quadratic: Float32s, totals: Float32s
 ) -> None:
     classes = len(offsets)
-    odds, squares = np.empty(classes, np.float32), np.empty(CEPSTRA, np.float32)
-    for frame in cepstra:
+    squares = cepstra * cepstra
+    log_odds = np.zeros((len(cepstra), classes), np.float32)
+    add_product(log_odds, cepstra, linear)
+    add_product(log_odds, squares, quadratic)
+    for number in range(len(cepstra)):
+        frame, odds = cepstra[number], log_odds[number]
         for index in range(CEPSTRA):
-            squares[index] = frame[index] * frame[index]
-            totals[classes, index] += squares[index]
+            totals[classes, index] += squares[number, index]
         totals[classes, CEPSTRA] += 1
         for each in range(classes):
-            odds[each] = offsets[each]
-        add_product(odds, frame[: len(linear)], linear)
-        add_product(odds, squares[: len(linear)], quadratic)
+            odds[each] += offsets[each]
         best, total = odds[0], np.float32(0)
         for each in range(classes):
             best = max(best, odds[each])
@@ -222,14 +221,3 @@ def _describe(totals: Float32s, means: Float32s, rows: Float32s) -> None:
                 row[each, index] = departure / (sums[each, CEPSTRA] + _PRIOR_FRAMES)
             row[classes, index] = mean
             row[classes + 1, index] = np.sqrt(max(sums[classes, index] / frames - mean**2, 0.0))
-
-
-@kernel
-def _project(rows: Float32s, projection: Float32s, directions: Float32s) -> None:
-    for item in range(len(rows)):
-        direction, squares = directions[item], 1e-20
-        add_product(direction, rows[item], projection)
-        for index in range(len(direction)):
-            squares += direction[index] ** 2
-        for index in range(len(direction)):
-            direction[index] /= np.sqrt(squares)

@@ -25,7 +25,7 @@ def measure(name, band):
     plan = FeaturePlan.parse(name, BANDS[band])
     rate = plan.band.sample_rate
     samples = Filter(band_pass(plan.band))(speech(rate)[: round(2.56 * rate)])
-    extraction = Extraction(Extractor(plan), len(samples), SCRIPT)
+    extraction = Extraction(Extractor(plan), SCRIPT)
     extraction.push(samples)
     features = extraction.measure(clipped_fraction=0).features
     extraction.close()

@@ -45,7 +45,7 @@ def test_streaming_equals_process_signal(feature_set, rate):
 
 
 def test_speech_that_resumes_after_an_early_measurement_still_equals_process_signal():
-    extraction = Extraction(Extractor(FeaturePlan.parse("egemaps")), len(UTTERANCE))
+    extraction = Extraction(Extractor(FeaturePlan.parse("egemaps")))
     extraction.push(UTTERANCE[: 40 * 256])
     extraction.measure(0)
     extraction.push(UTTERANCE[40 * 256 :])
@@ -65,7 +65,7 @@ def test_extractors_started_at_once_agree():
 
 
 def test_a_dropped_extraction_leaves_no_thread():
-    extraction = Extraction(Extractor(FeaturePlan.parse("egemaps")), len(UTTERANCE))
+    extraction = Extraction(Extractor(FeaturePlan.parse("egemaps")))
     extraction.push(UTTERANCE)
     assert any(thread.name == "opensmile" for thread in threading.enumerate())
     del extraction
