@@ -66,7 +66,7 @@ def time_stages(scorer: Scorer, workload: Workload) -> Stages:
             analyser.push(blocks.ravel())
         with ending("functionals"):
             contours = analyser.contours()
-            speech = Speech(analyser.samples, band, contours, native_features(contours), None)
+            speech = Speech(blocks.ravel(), band, contours, native_features(contours), None)
         for feature_set in scorer.extractor.sets:
             with closing(feature_set.meter(band)) as meter:
                 with speaking(f"{feature_set.name} set"):

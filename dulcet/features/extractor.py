@@ -55,6 +55,7 @@ class Extractor:
         position = {name: index for index, name in enumerate(computed)}
         self.picks = np.array([position[name] for name in plan.names], np.intp)
         self.is_slow = any(each.is_slow for each in self.sets)
+        self.needs_samples = any(each.needs_samples for each in self.sets)
         self.needs_script = any(each.needs_script for each in self.sets)
 
 
@@ -64,6 +65,7 @@ class Extraction:
     def __init__(self, extractor: Extractor, script: str | None = None) -> None:
         self._picks, self._band, self._script = extractor.picks, extractor.plan.band, script
         self._frames = FrameAnalyser(self._band)
+        self._keeps_samples, self._pieces = extractor.needs_samples, [np.empty(0, np.float32)]
         self._meters = [feature_set.meter(self._band) for feature_set in extractor.sets]
         # A session that is dropped without being closed must not strand a meter's threads.
         self.close = weakref.finalize(self, _close_all, self._meters)
@@ -71,6 +73,8 @@ class Extraction:
     def push(self, samples: Float32s) -> None:
         """Take the next band-limited samples."""
         self._frames.push(samples)
+        if self._keeps_samples:
+            self._pieces.append(samples.copy())
         for meter in self._meters:
             meter.push(samples)
 
@@ -80,7 +84,7 @@ class Extraction:
             meter.pause()
         contours = self._frames.contours()
         own = native.native_features(contours)
-        speech = Speech(self._frames.samples, self._band, contours, own, self._script)
+        speech = Speech(np.concatenate(self._pieces), self._band, contours, own, self._script)
         features = np.concatenate([meter.measure(speech) for meter in self._meters])[self._picks]
         active = np.flatnonzero(contours.active)
         return Measurement(

@@ -13,7 +13,7 @@ class Speech:
     """One utterance or take, with the analysis that every set may build on.
 
     Attributes:
-        samples: In `band`, at the input's own level.
+        samples: In `band`, at the input's own level. Empty unless a set `needs_samples`.
         native: Every feature of the `native` set.
         script: The words, for a set that needs them.
     """
@@ -52,6 +52,7 @@ class FeatureSet(Protocol):
         version: Changes whenever a value does, so that older models are refused.
         licence: Any restriction that passes to a model trained on these features.
         needs_script: It measures a whole take against its script, so it cannot score a stream.
+        needs_samples: Its meters read `Speech.samples`, so every stream must keep them.
         is_slow: It keeps a thread for tens of milliseconds or more, without the GIL.
         works_at_end: That work all comes when an utterance ends, and again if speech resumes.
     """
@@ -60,6 +61,7 @@ class FeatureSet(Protocol):
     version: str
     licence: str = ""
     needs_script: bool = False
+    needs_samples: bool = False
     is_slow: bool = False
     works_at_end: bool = False
 

@@ -36,7 +36,7 @@ _VOWEL_DB = -6.0
 _PITCH_REACH = 2 ** (10.5 / 12)
 _ENERGY_FLOOR = 10 ** (-25 / 10)
 # Buffers grow with the utterance. At the longest one's size, each would keep touching new pages.
-_FIRST_FRAMES, _GROWTH = 150, 1.5
+_FIRST_FRAMES, _GROWTH = 100, 1.5
 
 
 @dataclass(frozen=True)
@@ -72,50 +72,56 @@ class FrameAnalyser:
         self._tables = spectrum.tables(band)
         self._restorer = pitch.fundamental_filter(band.sample_rate)
         self._length = self._frames = 0
-        self._samples = self._fundamental = np.empty(0, np.float32)
-        self._spectral = np.empty((0, len(spectrum.COLUMNS)), np.float32)
-        self._quality = np.empty((0, len(voice_quality.COLUMNS)), np.float32)
-        self._trellis = np.empty((0, pitch.STATES, pitch.FIELDS), np.float32)
+        # Audio is kept only from this frame on. Nothing about the earlier ones can change.
+        self._base = 0
+        self._audio = np.empty((2, _FIRST_FRAMES * self._hop), np.float32)
+        self._spectral = np.empty((_FIRST_FRAMES, len(spectrum.COLUMNS)), np.float32)
+        self._quality = np.empty((_FIRST_FRAMES, len(voice_quality.COLUMNS)), np.float32)
+        self._trellis = np.empty((_FIRST_FRAMES, pitch.STATES, pitch.FIELDS), np.float32)
         self._products = pitch.new_products(self._hop)
         self._shape = np.zeros(len(self._tables[2]), np.float32)
 
-    @property
-    def samples(self) -> Float32s:
-        """All that was pushed."""
-        return self._samples[: self._length]
-
     def push(self, samples: Float32s) -> None:
         """Analyse every frame that `samples` completes."""
+        if self._length + len(samples) > self._audio.shape[1]:
+            self._make_room(len(samples))
         start, self._length = self._length, self._length + len(samples)
-        if self._length > len(self._samples):
-            self._grow(max(_FIRST_FRAMES, math.ceil(_GROWTH * self._length / self._hop)))
-        self._samples[start : self._length] = samples
-        first, self._frames = self._frames, max(0, self._length // self._hop - _SPAN_HOPS + 1)
+        first, stop = self._frames, self._base + max(0, self._length // self._hop - _SPAN_HOPS + 1)
+        if stop > len(self._spectral):
+            self._spectral, self._quality, self._trellis = (
+                _with_rows(each, _size_for(stop))
+                for each in (self._spectral, self._quality, self._trellis)
+            )
+        self._frames = stop
         self._restorer.state = _analyse(
-            (self._samples, self._fundamental, self._hop),
-            (start, self._length, first, self._frames),
+            samples,
+            (self._audio, self._hop),
+            (start, self._base, first, stop),
             (self._restorer.sections, self._tables),
             (self._restorer.state, self._shape, self._products),
             (self._spectral, self._quality, self._trellis),
         )
 
-    def _grow(self, frames: int) -> None:
-        self._samples, self._fundamental = (
-            _with_rows(each, frames * self._hop) for each in (self._samples, self._fundamental)
-        )
-        self._spectral, self._quality, self._trellis = (
-            _with_rows(each, frames) for each in (self._spectral, self._quality, self._trellis)
-        )
+    def _make_room(self, more: int) -> None:
+        rest = slice(self._base, self._frames)
+        settled = _settle(self._audio, self._hop, self._trellis[rest], self._quality[rest])
+        kept = self._audio[:, settled * self._hop : self._length]
+        self._base, self._length = self._base + settled, kept.shape[1]
+        if self._length + more > self._audio.shape[1]:
+            frames = _size_for(math.ceil((self._length + more) / self._hop))
+            self._audio = np.empty((2, frames * self._hop), np.float32)
+        self._audio[:, : self._length] = kept
 
     def contours(self) -> Contours:
         """The descriptors so far, which needs at least 80 ms. More audio may follow."""
-        count = self._frames
+        count, base = self._frames, self._base
         if count == 0:
             raise ValueError("too little audio for one frame")
         path = pitch.backtrace(self._trellis[:count])
         periods = path[:, pitch.PERIOD].copy()
+        samples, fundamental = self._audio
         voice_quality.measure_frames(
-            self._samples, self._fundamental, self._hop, 0, periods, self._quality
+            samples, fundamental, self._hop, 0, periods[base:], self._quality[base:]
         )
         spectral = self._spectral[:count]
         power = spectral[:, spectrum.POWER]
@@ -128,6 +134,14 @@ class FrameAnalyser:
         return Contours(values, active, voiced, voiced & strong, speech, noise)
 
 
+def _size_for(frames: int) -> int:
+    """One of only a few sizes, so that one stream's old buffers fit another's new ones."""
+    size = _FIRST_FRAMES
+    while size < frames:
+        size = math.ceil(_GROWTH * size)
+    return size
+
+
 def _with_rows(array: Float32s, rows: int) -> Float32s:
     longer = np.empty((rows, *array.shape[1:]), np.float32)
     longer[: len(array)] = array
@@ -135,19 +149,34 @@ def _with_rows(array: Float32s, rows: int) -> Float32s:
 
 
 @kernel
+def _settle(audio: Float32s, hop: int, trellis: Float32s, quality: Float32s) -> int:
+    """Finish the first frames, as far as their pitch is certain. Returns how many."""
+    settled = pitch.settled_frames(trellis)
+    if settled:
+        periods = pitch.backtrace(trellis)[:settled, pitch.PERIOD].copy()
+        voice_quality.measure_frames(audio[0], audio[1], hop, 0, periods, quality)
+    return settled
+
+
+@kernel
 def _analyse(
-    audio: tuple[Float32s, Float32s, int],
-    new: tuple[int, int, int, int],
+    new: Float32s,
+    kept: tuple[Float32s, int],
+    places: tuple[int, int, int, int],
     constants: tuple[Rows, spectrum.Tables],
     carried: tuple[Rows, Float32s, Float32s],
     results: tuple[Float32s, Float32s, Float32s],
 ) -> Rows:
-    samples, fundamental, hop = audio
-    start, end, first, stop = new
+    audio, hop = kept
+    start, base, first, stop = places
     sections, tables = constants
     state, shape, products = carried
-    spectral, quality, trellis = results
-    state = pitch.restore_fundamental(samples[start:end], sections, state, fundamental[start:end])
+    samples, fundamental = audio[0], audio[1]
+    spectral, quality, trellis = results[0][base:], results[1][base:], results[2][base:]
+    first, stop = first - base, stop - base
+    for index in range(len(new)):
+        samples[np.uintp(start + index)] = new[index]
+    state = pitch.restore_fundamental(new, sections, state, fundamental[start:])
     spectrum.describe_frames(samples, hop, first, stop, tables, shape, spectral)
     pitch.extend_paths(fundamental, hop, first, stop, products, trellis)
     # The best path so far seldom changes, so little is left to measure at the end.

@@ -88,6 +88,21 @@ def backtrace(trellis: Float32s) -> Float32s:
 
 
 @kernel
+def settled_frames(trellis: Float32s) -> int:
+    """How many of the first frames no later audio can change, because all paths agree on them.
+
+    `extend_paths` can go on from a trellis and samples that lack just that many.
+    """
+    states = np.arange(STATES)
+    for frame in range(len(trellis) - 1, 0, -1):
+        for index in range(STATES):
+            states[index] = int(trellis[frame, states[index], _PREVIOUS])
+        if states.min() == states.max():
+            return frame - frame % _WINDOW_HOPS
+    return 0
+
+
+@kernel
 def vertex(before: float, peak: float, after: float) -> tuple[float, float]:
     """Offset and height of the parabola through three equally spaced points."""
     curvature = before - 2 * peak + after

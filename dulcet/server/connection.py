@@ -49,6 +49,8 @@ _CLOSE_CODES = {
     "internal": status.WS_1011_INTERNAL_ERROR,
 }
 _FRAME_SECONDS = 0.02
+# Prompt reads of a stream that is this far behind would only make every stream later.
+_LATE_SECONDS = 0.1
 _CONTROL_BURST_SECONDS = 4
 # Audio pays for a few messages that belong with it, such as the other track's.
 _CONTROL_PER_AUDIO = 3
@@ -190,9 +192,10 @@ class Connection:
             return 0
         # A read costs far more than a frame, so a busy worker lets frames gather in the socket,
         # unless one of them could end an utterance.
-        pause = min(
-            self._stream.inbox.leeway_seconds - _FRAME_SECONDS, self._adapter.patience_seconds
-        )
+        leeway = self._stream.inbox.leeway_seconds
+        if leeway < -_LATE_SECONDS:
+            return _LATE_SECONDS
+        pause = min(leeway - _FRAME_SECONDS, self._adapter.patience_seconds)
         return pause if pause > _FRAME_SECONDS else 0
 
     def _queue_audio(self) -> None:

@@ -5,8 +5,9 @@ import soxr
 from pytest import approx
 
 from dulcet.features.band import TELEPHONE, WIDE, Filter, band_pass
+from dulcet.features.frames import FrameAnalyser
 from dulcet.stream.files import read_audio
-from tests.signals import contours, describe, harmonics, noise, pulses, seconds, telephone
+from tests.signals import contours, describe, harmonics, noise, pulses, seconds, speech, telephone
 
 
 def hertz(semitones):
@@ -74,3 +75,19 @@ def test_pitch_agrees_with_praat_on_real_speech(data, condition):
     print(f"{condition}: {gross:.1%} gross errors on {len(ratios) / praat_voiced:.0%} of frames")
     assert gross < 0.05
     assert len(ratios) > 0.7 * praat_voiced
+
+
+@pytest.mark.parametrize("size", [37, 256, 2048, 9000])
+def test_forgetting_settled_audio_changes_no_descriptor(size):
+    samples, analyser = (
+        Filter(band_pass(TELEPHONE))(speech(8000)[:80_000]),
+        FrameAnalyser(TELEPHONE),
+    )
+    for start in range(0, len(samples), size):
+        analyser.push(samples[start : start + size])
+        if start == 4 * size > 1000:
+            analyser.contours()
+    np.testing.assert_array_equal(
+        analyser.contours().values, contours(speech(8000)[:80_000]).values
+    )
+    assert analyser._audio.shape[1] < len(samples) / 3

@@ -19,7 +19,7 @@ class AlignedSet(FeatureSet, Meter):
     name = "aligned"
     version = "1"
     needs_script = True
-    is_slow = True
+    needs_samples = is_slow = True
 
     def names(self) -> tuple[str, ...]:
         return NAMES

@@ -33,7 +33,7 @@ class WavLMSet(FeatureSet, Meter):
         "The wavlm features come from Meta's Audiobox Aesthetics (Tjandra et al. 2025), "
         "whose weights are under CC BY 4.0: credit it when you share this model."
     )
-    is_slow = works_at_end = True
+    needs_samples = is_slow = works_at_end = True
 
     def names(self) -> tuple[str, ...]:
         return NAMES
