@@ -12,7 +12,7 @@ from dulcet.bench.server import serve_command
 from dulcet.bench.wire import Target
 from dulcet.bench.workload import Script, Workload
 
-FIRST_LEVELS = {"stream": 300, "twilio": 240}
+FIRST_LEVELS = {"stream": 400, "twilio": 320}
 EARLY_CALLS, EARLY_SECONDS = 125, 3
 ADMIT_ALL = (
     "from dulcet.server import service; admission = service.Admission;"

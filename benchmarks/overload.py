@@ -15,7 +15,7 @@ from dulcet.bench.workload import Workload
 
 SECONDS = 40
 # Calls that are running, and the new ones that arrive each second: far more than a core holds.
-LOADS = {"native": (200, 20), "standard": (16, 3)}
+LOADS = {"native": (200, 40), "standard": (16, 3)}
 
 
 async def crowd(target: Target, workload: Workload, per_second: int) -> list[Outcome]:

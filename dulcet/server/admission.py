@@ -17,8 +17,8 @@ from dulcet.server.stream_cost import StreamCost
 SLOW_MODEL_SHARE = 0.8
 _PHONE_CALL = ("stream", Open(PHONE_RATE))
 _BUSY_CORES = 0.4
-_TRIALS = 3
-_STALE_SECONDS = 5.0
+_TRIALS = 15
+_STALE_SECONDS = 1.0
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 

@@ -23,7 +23,7 @@ class Limits:
     """
 
     workers: int = 1
-    max_streams: int = 500
+    max_streams: int = 2000
     max_message_bytes: int = 2**20
     max_control_per_second: int = 50
     idle_seconds: float = 60.0

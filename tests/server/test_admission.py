@@ -1,4 +1,5 @@
 from contextlib import ExitStack, suppress
+from itertools import chain, repeat
 from types import SimpleNamespace
 
 import pytest
@@ -60,7 +61,7 @@ def test_a_stream_that_no_worker_could_keep_up_with_is_told_so():
 
 
 def test_a_machine_that_slows_down_admits_fewer_and_one_odd_trial_changes_nothing(monkeypatch):
-    clock, trials = SimpleNamespace(now=0), iter([2**-5] * 3 + [2**-4] * 2)
+    clock, trials = SimpleNamespace(now=0), chain([2**-5] * 15, repeat(2**-4))
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
     admission = Admission(lambda: costing(next(trials)), 1, is_quick=True)
     for stream in fill(admission)[:12]:
@@ -68,7 +69,11 @@ def test_a_machine_that_slows_down_admits_fewer_and_one_odd_trial_changes_nothin
     clock.now += 10
     admission.admit(object(), "stream", PHONE)
     assert admission.room == 11
-    clock.now += 10
+    for _ in range(7):
+        clock.now += 10
+        with suppress(ProtocolError):
+            admission.admit(stream := object(), "stream", PHONE)
+        admission.release(stream)
     assert fill(admission) == []
 
 

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from websockets.sync.client import connect
 
 from dulcet.errors import DulcetError
-from dulcet.protocols.adapter import Credentials
+from dulcet.protocols.adapter import Credentials, Handshake
 from dulcet.protocols.plain import PlainAdapter
 from dulcet.server import runner
 from dulcet.server.admission import Admission
@@ -130,6 +130,17 @@ def test_a_busy_worker_reads_less_often_and_loses_nothing(url, native, monkeypat
         socket.send(END)
         assert timeless(rest(socket)) == timeless(run(native, AUDIO, 8000))
     assert 0 < len(pauses) < len(AUDIO) / 320
+
+
+def test_a_client_that_flushes_or_yet_may_is_read_sooner(native):
+    adapter = PlainAdapter(Handshake(), Credentials())
+    score = next(event for event in run(native, AUDIO, 8000) if event.type == "score")
+    at_first = adapter.patience_seconds
+    adapter.report(score)
+    assert adapter.patience_seconds > at_first
+    adapter.receive(FLUSH)
+    adapter.report(score)
+    assert adapter.patience_seconds == at_first
 
 
 def test_text_that_is_not_utf8_closes_the_connection(url):

@@ -32,7 +32,7 @@ _SECONDS = options.Number(1, 7.5)
     multiple=True,
     help="Measure this many streams, in place of the search for capacity. May be repeated.",
 )
-@click.option("--max-streams", type=click.IntRange(1, 10_000), default=500, help="For the search.")
+@click.option("--max-streams", type=click.IntRange(1, 10_000), default=2000, help="For the search.")
 @click.option("--seconds", type=options.Number(3, 600), default=10, help="At each level of load.")
 @click.option(
     "--p99", "p99_ms", type=options.Number(0), default=100, help="Milliseconds that must hold."
