@@ -2,9 +2,11 @@
 
 import math
 import time
+from dataclasses import dataclass
 
 import numpy as np
 
+from dulcet.features.kernels import Float32s
 from dulcet.models.card import LIKABILITY, MERIT, trait_output
 from dulcet.models.model import Model
 from dulcet.models.profile import TASTE_CUES, Panel, voice_vector
@@ -33,6 +35,30 @@ class RunningMean:
         return self._noise.stderr(self.seconds, self._scatter, self.count - 1)
 
 
+@dataclass(frozen=True)
+class Prediction:
+    """What the model makes of one utterance's `features`, whoever spoke it."""
+
+    features: Float32s
+    likability: float
+    merit: list[float]
+    traits: dict[str, float]
+    percentile: float
+    trait_percentiles: dict[str, float]
+
+    @classmethod
+    def of(cls, model: Model, features: Float32s) -> "Prediction":
+        outputs = model.predict(features[None])
+        likability, merit = outputs[LIKABILITY].item(), outputs[MERIT][0].tolist()
+        traits = {name: outputs[trait_output(name)].item() for name in model.card.traits}
+        percentile = round(model.percentile(likability), 2)
+        return cls(features, likability, merit, traits, percentile, _percentiles(model, traits))
+
+
+def _percentiles(model: Model, traits: dict[str, float]) -> dict[str, float]:
+    return {name: round(model.percentile(value, name), 2) for name, value in traits.items()}
+
+
 class RunningScore:
     """One talker's scores so far, in constant memory."""
 
@@ -43,11 +69,16 @@ class RunningScore:
         self._trait_sums = dict.fromkeys(model.card.traits, 0.0)
         self._cues = CueTotals()
 
-    def score(self, utterance: Utterance, panel: Panel, arrived: float) -> Score | Skipped:
-        """Score `utterance`, whose last audio came at the `time.perf_counter` time `arrived`."""
-        outputs = self._model.predict(utterance.features[None])
-        likability, merit = outputs[LIKABILITY].item(), outputs[MERIT][0].tolist()
-        traits = {name: outputs[trait_output(name)].item() for name in self._trait_sums}
+    def score(
+        self, utterance: Utterance, panel: Panel, arrived: float, found: Prediction | None = None
+    ) -> Score | Skipped:
+        """Score `utterance`, whose last audio came at the `time.perf_counter` time `arrived`.
+
+        A prediction `found` in advance is used if the utterance has not grown since.
+        """
+        if found is None or found.features is not utterance.features:
+            found = Prediction.of(self._model, utterance.features)
+        likability, merit, traits = found.likability, found.merit, found.traits
         if not math.isfinite(likability + sum(merit) + sum(traits.values())):
             return Skipped(
                 channel=self._channel, start=utterance.start, end=utterance.end, reason="not_speech"
@@ -66,11 +97,11 @@ class RunningScore:
             end=utterance.end,
             speech_seconds=utterance.speech_seconds,
             likability=round(likability, 5),
-            percentile=round(self._model.percentile(likability), 2),
+            percentile=found.percentile,
             attractiveness=attractiveness,
             merit=[round(value, 5) for value in merit],
             listeners=listeners,
-            traits=self._percentiles(traits),
+            traits=found.trait_percentiles,
             running=self._running(),
             cues=utterance.cues,
             syllables=utterance.syllables,
@@ -103,17 +134,15 @@ class RunningScore:
             cues=self._cues.cues,
         )
 
-    def _percentiles(self, traits: dict[str, float]) -> dict[str, float]:
-        return {name: round(self._model.percentile(v, name), 2) for name, v in traits.items()}
-
     def _running(self) -> Running:
         mean, stderr = self._likability.mean, self._likability.stderr
         seconds = self._likability.seconds
+        traits = {name: total / seconds for name, total in self._trait_sums.items()}
         return Running(
             likability=round(mean, 5),
             percentile=round(self._model.percentile(mean), 2),
             stderr=round(stderr, 5),
             speech_seconds=round(seconds, 3),
             chance_above_typical=self._model.card.chance_above_typical(mean, stderr),
-            traits=self._percentiles({n: total / seconds for n, total in self._trait_sums.items()}),
+            traits=_percentiles(self._model, traits),
         )

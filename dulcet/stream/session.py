@@ -18,7 +18,7 @@ from dulcet.stream.bleed import BleedJudge, ChannelLevels
 from dulcet.stream.decoding import Decoder
 from dulcet.stream.defaults import END_SILENCE_MS
 from dulcet.stream.events import Event, Ready, Summary, Utterance
-from dulcet.stream.running import RunningScore
+from dulcet.stream.running import Prediction, RunningScore
 from dulcet.stream.track import Track, TrackEvent
 from dulcet.stream.voice_space import VoiceSpace, bundled_space
 from dulcet.stream.voiceprints import Voiceprint
@@ -111,6 +111,7 @@ class _SessionBase(Generic[_Reported]):
                 found += track.feed(np.array(piece[:, track.channel]))
             if found:
                 events += self._report_in_order(found, arrived)
+        self._work_ahead()
         return events
 
     def flush(self, *, arrived: float | None = None) -> list[_Reported]:
@@ -159,6 +160,9 @@ class _SessionBase(Generic[_Reported]):
         # By time and then channel, so that their order does not depend on the chunks.
         return [self._report(event, arrived) for _, event in sorted(found, key=itemgetter(0))]
 
+    def _work_ahead(self) -> None:
+        """Do what would otherwise hold up the next report."""
+
     def _report(self, event: TrackEvent, arrived: float) -> _Reported:
         raise NotImplementedError
 
@@ -197,6 +201,7 @@ class Session(_SessionBase[Event]):
         )
         self._model, self._panel = model, panel
         self._has_hinted = False
+        self._predictions: dict[int, Prediction] = {}
         self._scores: dict[int, dict[int, RunningScore]] = {t.channel: {} for t in self._tracks}
 
     def begin(self) -> list[Event]:
@@ -238,6 +243,12 @@ class Session(_SessionBase[Event]):
         empty = Summary(channel=track.channel, utterances=0, speech_seconds=0.0)
         return [] if track.is_copy else [empty]
 
+    def _work_ahead(self) -> None:
+        for track in self._tracks:
+            features, known = track.final_features, self._predictions.get(track.channel)
+            if features is not None and not (known and known.features is features):
+                self._predictions[track.channel] = Prediction.of(self._model, features)
+
     def _report(self, event: TrackEvent, arrived: float) -> Event:
         if event.type == "speech_start":
             return event
@@ -252,4 +263,5 @@ class Session(_SessionBase[Event]):
             return event
         if event.talker not in scores:
             scores[event.talker] = RunningScore(self._model, event.channel, event.talker)
-        return scores[event.talker].score(event, self._panel, arrived)
+        found = self._predictions.pop(event.channel, None)
+        return scores[event.talker].score(event, self._panel, arrived, found)

@@ -116,6 +116,11 @@ class Track:
         return [replace(self._skipped(now, now, "unfamiliar"), hint=NO_SPEECH_HINT)]
 
     @property
+    def final_features(self) -> Float32s | None:
+        """Those of an open utterance that is about to end, unless speech resumes."""
+        return self._measurement.features if self._measurement else None
+
+    @property
     def slack_seconds(self) -> float:
         """How much audio may pile up before `feed` is called, without making a score later."""
         blocks = min(max(self._segmenter.blocks_to_end - _ADVANCE_BLOCKS, 1), _BATCH_BLOCKS)

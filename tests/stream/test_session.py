@@ -195,6 +195,19 @@ def test_gathering_the_slack_delays_no_score(native):
     assert positions(lambda s: round(leeway_seconds(s) * 8000)) == by_block
 
 
+def test_the_model_has_run_before_a_silence_ends_the_utterance(native, monkeypatch):
+    calls, predict, scored = [], native.model.predict, 0
+    monkeypatch.setattr(type(native.model), "predict", lambda _, x: calls.append(x) or predict(x))
+    samples = np.pad(speech(8000), (0, 8000))
+    with native.session(8000) as session:
+        for start in range(0, len(samples), 160):
+            before = len(calls)
+            if scores(session.feed(samples[start : start + 160])):
+                scored += 1
+                assert len(calls) == before
+    assert scored > 1
+
+
 def test_memory_does_not_grow_with_the_stream(native):
     clipped_silence = np.tile(np.r_[np.zeros(199), 1].astype(np.float32), 400)
     with native.session(8000) as session:
