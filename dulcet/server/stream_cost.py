@@ -33,7 +33,7 @@ _FAST_RATE = 48_000
 # benchmarks/admission.py holds the sum to the capacity that it finds.
 _OVERHEAD = 1.8
 # Beside a slow model those are small, but some measure a long utterance more than once.
-_REPEAT_OVERHEAD = 1.6
+_SLOW_OVERHEAD, _REPEAT_OVERHEAD = 1.25, 1.6
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class CostTrials:
             session.finish()
         repeats = any(each.works_at_end for each in self._scorer.extractor.sets)
         cost = (time.process_time() - started) / (len(self._batches) * _BATCH_SECONDS)
-        return cost * _REPEAT_OVERHEAD if repeats else cost
+        return cost * (_REPEAT_OVERHEAD if repeats else _SLOW_OVERHEAD)
 
     def _resampling(self) -> float:
         resampler = soxr.ResampleStream(_FAST_RATE, PHONE_RATE, 1)
