@@ -3,6 +3,7 @@
 import itertools
 import selectors
 import socket
+import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from dulcet.stream.session import Session
 # A full worker feeds each stream about this much at a time, and reads its socket this often.
 _BATCH_SECONDS = 0.25
 _READS_PER_SECOND = 12
+_READING_TRIALS = 5
 # Streams that take turns push each other out of the caches, as in a full worker.
 _TRIAL_STREAMS = 24
 _CALL_SECONDS = 1
@@ -72,6 +74,8 @@ class CostTrials:
                 batches = itertools.cycle(self._batches[start:] + self._batches[:start])
                 self._streams.append((scorer.session(PHONE_RATE), batches))
         call = Call(np.zeros((_CALL_SECONDS * PHONE_RATE, 2), np.float32), PHONE_RATE, "trial")
+        # Once only, since a crowded worker may have no file descriptor to spare.
+        self._reading = statistics.median(_reading() for _ in range(_READING_TRIALS))
         self._calls = {}
         for kind in ADAPTERS:
             script = PLATFORMS[kind.name](call, Credentials(), urlsplit(""))
@@ -108,14 +112,14 @@ class CostTrials:
         return (time.thread_time() - started) / _FAST_RATE
 
     def _messages(self) -> dict[str, float]:
-        costs, reading = {}, _reading()
+        costs = {}
         for kind, (handshake, frames) in self._calls.items():
             adapter, reader = kind(handshake, Credentials()), FrameReader(Limits.max_message_bytes)
             started = time.thread_time()
             for frame in frames:
                 for message in reader.simple_messages(frame)[0]:
                     list(adapter.receive(message))
-            costs[kind.name] = reading + (time.thread_time() - started) / _CALL_SECONDS
+            costs[kind.name] = self._reading + (time.thread_time() - started) / _CALL_SECONDS
         return costs
 
 

@@ -91,6 +91,12 @@ def test_trials_find_a_slow_model_and_a_wordy_protocol_dearer(native, standard):
     assert 0 < quick.messages["audiohook"] < quick.messages["twilio"]
 
 
+def test_a_repeated_trial_opens_no_socket(native, monkeypatch):
+    trials = CostTrials(native)
+    monkeypatch.delattr("socket.socketpair")
+    assert trials.measure().messages["stream"] > 0
+
+
 def test_a_crowd_is_cut_at_once_and_a_refused_call_reaches_the_observer(native, monkeypatch):
     monkeypatch.setattr(CostTrials, "measure", lambda _: costing(0.3))
     with switchboard(native) as board, ExitStack() as stack:
