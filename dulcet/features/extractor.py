@@ -4,6 +4,7 @@ import math
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -67,8 +68,9 @@ class Extraction:
         self._frames = FrameAnalyser(self._band)
         self._keeps_samples, self._pieces = extractor.needs_samples, [np.empty(0, np.float32)]
         self._meters = [feature_set.meter(self._band) for feature_set in extractor.sets]
-        # A session that is dropped without being closed must not strand a meter's threads.
-        self.close = weakref.finalize(self, _close_all, self._meters)
+        close = partial(_close_all, self._meters)
+        # A session that is dropped without being closed must not strand a slow meter's threads.
+        self.close = weakref.finalize(self, close) if extractor.is_slow else close
 
     def push(self, samples: Float32s) -> None:
         """Take the next band-limited samples."""
