@@ -90,7 +90,8 @@ def most_streams(
 
     measures.find_capacity(measure, P99_MS, first, limit=2000, growth=1.25, resolution=1.06)
     # Later levels reuse memory that earlier ones left, so only the first is a fair weighing.
-    held, megabytes = measures.capacity(levels, P99_MS), (levels[0].memory_mb - idle_mb) / first
+    admitted = first - sum(levels[0].latency.failures.values())
+    held, megabytes = measures.capacity(levels, P99_MS), (levels[0].memory_mb - idle_mb) / admitted
     print(f"{name} holds {held} streams, {megabytes:.2f} MB each", flush=True)
     return held, megabytes
 

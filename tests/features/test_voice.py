@@ -85,7 +85,7 @@ def test_forgetting_settled_audio_changes_no_descriptor(size):
     )
     for start in range(0, len(samples), size):
         analyser.push(samples[start : start + size])
-        if start == 4 * size > 1000:
+        if start == 4 * size and start > 1000:
             analyser.contours()
     np.testing.assert_array_equal(
         analyser.contours().values, contours(speech(8000)[:80_000]).values
