@@ -38,6 +38,9 @@ MIN_END_SILENCE_MS, MAX_END_SILENCE_MS = 100, 5000
 NEEDS_SCRIPT = "needs each take's script for its features, so it cannot score audio alone"
 # Long chunks are taken in slices, so that scratch memory does not grow with them.
 _SLICE_SECONDS = 2
+# Whoever feeds this much at once, as a file does, gains more from cheap scores than from ones a
+# millisecond sooner. Several such feeds are then measured together.
+_BULK_SECONDS, _BULK_FEEDS = 0.25, 5
 _NO_SAMPLES = np.empty(0, np.float32)
 
 Audio = bytes | bytearray | memoryview | ArrayLike
@@ -177,15 +180,22 @@ class _SessionBase(Generic[_Reported]):
 
     def _receive(self, samples: Float32s) -> None:
         for track in self._channels:
-            track.receive(np.array(samples[:, track.channel]))
+            track.receive(np.array(samples[: _SLICE_SECONDS * self.sample_rate, track.channel]))
 
     def _advance(self, arrived: float, *, flush: bool = False) -> list[_Reported]:
         found = [event for track in self._channels for event in track.advance(flush=flush)]
         # By time and then channel, so that their order does not depend on the chunks.
         return [self._report(event, arrived) for _, event in sorted(found, key=itemgetter(0))]
 
-    def _work_ahead(self) -> None:
+    def _work_ahead(self, fed_seconds: float) -> None:
         """Do what would otherwise hold up the next report."""
+        least = _BULK_FEEDS * fed_seconds if fed_seconds >= _BULK_SECONDS else 0.0
+        for track in self._tracks:
+            if track.unmeasured_seconds >= least and (features := track.work_ahead()) is not None:
+                self._expect(track.channel, features)
+
+    def _expect(self, channel: int, features: Float32s) -> None:
+        """An utterance with these features is about to be reported."""
 
     def _report(self, event: TrackEvent, arrived: float) -> _Reported:
         raise NotImplementedError
@@ -199,10 +209,16 @@ class Feed(NamedTuple, Generic[_Reported]):
     arrived: float | None = None
 
 
-def feed_together(feeds: Sequence[Feed[_Reported]]) -> list[list[_Reported] | Exception]:
+def feed_together(
+    feeds: Sequence[Feed[_Reported]], *, work_ahead: bool = True
+) -> list[list[_Reported] | Exception]:
     """`feed` several sessions of one model, running each stage once for them all.
 
     Each result is what that session's own `feed` would have returned or raised.
+
+    Args:
+        work_ahead: Otherwise an utterance is measured only when it ends, or at a later feed. Long
+            pieces cost less, but the score then comes a few milliseconds later.
     """
     results: list[list[_Reported] | Exception] = []
     waiting = []
@@ -214,18 +230,19 @@ def feed_together(feeds: Sequence[Feed[_Reported]]) -> list[list[_Reported] | Ex
             results.append([])
         except AudioError as error:
             results.append(error)
+    start = 0
     while waiting:
         for _, session, _, samples in waiting:
-            session._receive(samples[: _SLICE_SECONDS * session.sample_rate])
+            session._receive(samples[start * session.sample_rate :])
         fill([timeline for each in waiting for timeline in each[1]._timelines])
-        due, waiting = waiting, []
+        due, waiting, start = waiting, [], start + _SLICE_SECONDS
         for index, session, arrived, samples in due:
             try:
                 results[index] += session._advance(arrived)  # type: ignore[operator]
-                if len(rest := samples[_SLICE_SECONDS * session.sample_rate :]):
-                    waiting.append((index, session, arrived, rest))
-                else:
-                    session._work_ahead()
+                if len(samples) > start * session.sample_rate:
+                    waiting.append((index, session, arrived, samples))
+                elif work_ahead:
+                    session._work_ahead(len(samples) / session.sample_rate)
             except Exception as error:  # One stream's fault must not reach the others.
                 results[index] = error
     return results
@@ -346,6 +363,11 @@ class Session(_SessionBase[Event]):
         """The least further audio with which an utterance could end."""
         return min(track.seconds_to_possible_score for track in self._tracks)
 
+    @property
+    def unmeasured_seconds(self) -> float:
+        """How much of an open utterance is waiting. A `feed` of nothing measures it."""
+        return max(track.unmeasured_seconds for track in self._tracks)
+
     def voiceprints(self) -> dict[tuple[int, int], Voiceprint]:
         """By channel and talker, for `recurring_voice`. Never store, log or send them."""
         return {
@@ -368,10 +390,8 @@ class Session(_SessionBase[Event]):
             self._activity.update()
         return events
 
-    def _work_ahead(self) -> None:
-        for track in self._tracks:
-            if (features := track.final_features) is not None:
-                self._board.predict_ahead(track.channel, features)
+    def _expect(self, channel: int, features: Float32s) -> None:
+        self._board.predict_ahead(channel, features)
 
     def _report(self, event: TrackEvent, arrived: float) -> Event:
         if self._notes:

@@ -97,8 +97,7 @@ class TalkerTrack(Track):
         return start, span.end if span.end - end < STEP_BLOCKS else end
 
     def _judge_part(self, part: Part, rows: Float32s) -> Skipped | Utterance:
-        assert self._heard is not None
-        first, (start, end) = self._segmenter.span.start, self._blocks(part.start, part.end)
+        start, end = self._blocks(part.start, part.end)
         if part.kind != "voice":
             return self._skipped(start, end, _REASONS[part.kind])
         cut_out = [block - start for hole in part.holes for block in range(*self._blocks(*hole))]
@@ -108,7 +107,7 @@ class TalkerTrack(Track):
         if seconds < gates.MIN_SPEECH_SECONDS:
             return self._skipped(start, end, "too_short")
         measurement = self._measure_anew(
-            self._heard.blocks()[blocks - first], self._damage(start, end)
+            self.timeline.samples(start, end)[blocks - start], self._damage(start, end)
         )
         if reason := self._gate.check(measurement, self._confidence, self._seconds(end)):
             skipped = self._skipped(start, end, reason, measurement.cues)

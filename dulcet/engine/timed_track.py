@@ -72,7 +72,7 @@ class TimedTrack:
             found = self._conclude() if segmenter.close() else []
             events += ((segmenter.blocks, event) for event in found + self._flushed())
             self._report_sound()
-        self._release(len(figures))
+        self._release()
         return events
 
     def skip(self, seconds: float) -> None:
@@ -111,8 +111,8 @@ class TimedTrack:
     def _flushed(self) -> list[TrackEvent]:
         return []
 
-    def _release(self, new_blocks: int) -> None:
-        self.timeline.release(self._segmenter.blocks, self._segmenter.blocks)
+    def _release(self) -> None:
+        """Let go of the samples that are no longer needed."""
 
     def _note_span(self, *, is_speech: bool) -> None:
         """Tell the conversation of the span that has ended."""

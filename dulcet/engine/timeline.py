@@ -5,10 +5,10 @@ timeline's values depend neither on its chunks nor on the others in that step.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate, pairwise
 
 import numpy as np
 import soxr
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from dulcet.features import vad
 from dulcet.features.band import Band, RowFilter, band_pass, butterworth, filter_rows, row_filter
 from dulcet.features.glitches import GlitchDetector
-from dulcet.features.kernels import Float32s, dot, kernel
+from dulcet.features.kernels import Float32s, copy, dot, kernel
 from dulcet.features.products import LINE
 from dulcet.features.vad import BLOCK_SECONDS, MAX_BLOCKS
 
@@ -35,8 +35,9 @@ _PEAK_DECAY_PER_BLOCK = 0.997
 _REST_BLOCKS, _REST_SHARE = round(1 / BLOCK_SECONDS), 0.03
 # The filters take this many samples at a time.
 _ROW_SAMPLES = 64
-# A channel's state: the band filter's, the other filter's, the peak, its quiet blocks, Silero's.
-_PEAK, _QUIET, _DETECTOR = range(2 * LINE, 2 * LINE + 3)
+# A channel's state is Silero's, then the band filter's, the other filter's, and these three.
+_PEAK, _QUIET, _IS_SCORED = -3, -2, -1
+_NARROW, _WIDE = _PEAK - 2 * LINE, _PEAK - LINE
 
 
 class Timeline:
@@ -56,12 +57,14 @@ class Timeline:
             self._resampler = soxr.ResampleStream(sample_rate, band.sample_rate, 1)
         self._input_block, self._received = BLOCK_SECONDS * sample_rate, 0
         self._clipped: Counter[int] = Counter()
-        self._is_scored = is_scored
         self._glitches = GlitchDetector(sample_rate) if is_scored else None
-        self._unfilled = np.empty(0, np.float32)
-        self._state = np.zeros(_DETECTOR + vad.state_size(band.sample_rate), np.float32)
-        # Each `fill` adds a piece, which is kept with the number of its first block.
-        self._samples: list[tuple[int, Float32s]] = []
+        self._unfilled: list[Float32s] = []
+        self._unfilled_count = 0
+        self._state = np.zeros(vad.state_size(band.sample_rate) - _NARROW, np.float32)
+        self._state[_IS_SCORED] = is_scored
+        # Each `fill` adds a piece of samples, and the number of its first block.
+        self._pieces: list[Float32s] = []
+        self._starts: list[int] = []
         self._figures = self._figure_room = np.empty((0, 3), np.float32)
 
     def receive(self, samples: Float32s, *, drain: bool = False) -> None:
@@ -76,12 +79,14 @@ class Timeline:
             samples = self._resampler.resample_chunk(samples, last=drain)
             if drain:
                 self._resampler.clear()
-        self._unfilled = np.concatenate((self._unfilled, samples))
+        if len(samples):
+            self._unfilled.append(samples)
+            self._unfilled_count += len(samples)
 
     @property
     def unfilled_seconds(self) -> float:
         """Audio that is waiting for the rest of its block."""
-        return len(self._unfilled) / self.band.sample_rate
+        return self._unfilled_count / self.band.sample_rate
 
     def figures(self, start: int, end: int) -> Float32s:
         """A row for each of these blocks that is at hand, with the columns named above."""
@@ -98,9 +103,10 @@ class Timeline:
 
     def samples(self, start: int, end: int) -> Float32s:
         """These blocks in the band, one a row."""
-        assert self._samples[0][0] <= start
-        pieces = [each[max(start - n, 0) : max(end - n, 0)] for n, each in self._samples]
-        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
+        first = bisect_right(self._starts, start) - 1
+        assert first >= 0
+        joined = np.concatenate(self._pieces[first : bisect_left(self._starts, end)])
+        return joined[start - self._starts[first] : end - self._starts[first]]
 
     def speech_blocks(self, start: int, end: int) -> NDArray[np.intp]:
         """Those of these blocks, which must be at hand, that are more likely speech than not."""
@@ -118,26 +124,21 @@ class Timeline:
 
     def release(self, samples_before: int, clipping_before: int) -> None:
         """Say which blocks will not be asked for again."""
-        while len(self._samples) > 1 and self._samples[1][0] <= samples_before:
-            del self._samples[0]
+        if (stale := bisect_right(self._starts, samples_before) - 1) <= 0:
+            return
+        del self._pieces[:stale], self._starts[:stale]
         if self._glitches:
             self._glitches.forget(clipping_before * BLOCK_SECONDS)
         while self._clipped and (oldest := next(iter(self._clipped))) < clipping_before:
             del self._clipped[oldest]
 
-    def _filter(self, levelled: Float32s, figures: Float32s) -> None:
-        """Take the next blocks into the band, and fill in their rows of the detector's input."""
-        rows = self._unfilled[: levelled.size].reshape(-1, _ROW_SAMPLES)
-        self._unfilled, blocks = self._unfilled[levelled.size :].copy(), levelled
-        narrow, wide = _filters(self.band)
-        filter_rows(rows, wide, self._state[LINE:], levelled.reshape(rows.shape))
-        if self._is_scored:
-            blocks = np.empty_like(levelled)
-            filter_rows(rows, narrow, self._state, blocks.reshape(rows.shape))
-            self._samples.append((self.end, blocks))
-        _level(blocks, levelled, self._state, figures, not self._is_scored)
-
-    def _add_figures(self, figures: Float32s) -> None:
+    def _extend(self, blocks: Float32s, figures: Float32s, state: Float32s, rest: Float32s) -> None:
+        # These are views of a whole batch, which they must not keep in memory.
+        self._state[:] = state
+        self._unfilled, self._unfilled_count = [rest.copy()], len(rest)
+        if self._glitches:
+            self._pieces.append(blocks.copy())
+            self._starts.append(self.end)
         count = len(self._figures)
         if count + len(figures) > len(self._figure_room):
             count = min(count, _KEPT_BLOCKS)
@@ -151,32 +152,29 @@ class Timeline:
 def fill(timelines: Sequence[Timeline]) -> None:
     """Add the whole blocks that each has received. All must have the same band."""
     size = timelines[0].block_samples
-    due = [each for each in timelines if len(each._unfilled) >= size]
+    due = [each for each in timelines if each._unfilled_count >= size]
     if not due:
         return
-    edges = [0, *accumulate(len(each._unfilled) // size for each in due)]
-    levelled = np.empty((edges[-1], size), np.float32)
-    figures = np.empty((edges[-1], 3), np.float32)
-    spans = [slice(*pair) for pair in pairwise(edges)]
-    for timeline, span in zip(due, spans, strict=True):
-        timeline._filter(levelled[span], figures[span])
-    states = np.array([each._state[_DETECTOR:] for each in due])
-    heard = figures[:, PROBABILITY].nonzero()[0]
-    figures[heard, PROBABILITY] = vad.detect(
-        levelled if len(heard) == len(levelled) else levelled[heard],
-        heard.searchsorted(edges),
-        states,
-        vad.weights(due[0].band.sample_rate),
-    )
-    for timeline, span, state in zip(due, spans, states, strict=True):
-        timeline._state[_DETECTOR:] = state
-        timeline._add_figures(figures[span])
+    samples = np.concatenate([piece for each in due for piece in each._unfilled])
+    lengths = [each._unfilled_count for each in due]
+    states = np.array([each._state for each in due])
+    blocks, levelled = np.empty((2, len(samples) // size, size), np.float32)
+    figures, edges = np.empty((len(blocks), 3), np.float32), np.array([0, *lengths])
+    narrow, wide, weights = _constants(due[0].band)
+    _filter_and_level(samples, edges, states, narrow, wide, blocks, levelled, figures)
+    heard = figures[: sum(length // size for length in lengths), PROBABILITY].nonzero()[0]
+    figures[heard, PROBABILITY] = vad.detect(levelled[: len(heard)], edges, states, weights)
+    first = end = 0
+    for timeline, length, state in zip(due, lengths, states, strict=True):
+        span, end = slice(first, first := first + length // size), end + length
+        timeline._extend(blocks[span], figures[span], state, samples[end - length % size : end])
 
 
 @cache
-def _filters(band: Band) -> tuple[RowFilter, RowFilter]:
-    wide = butterworth("high", 2, 60, band.sample_rate)
-    return row_filter(band_pass(band), _ROW_SAMPLES), row_filter(wide, _ROW_SAMPLES)
+def _constants(band: Band) -> tuple[RowFilter, RowFilter, vad.Weights]:
+    sections = band_pass(band), butterworth("high", 2, 60, band.sample_rate)
+    narrow, wide = (row_filter(each, _ROW_SAMPLES) for each in sections)
+    return narrow, wide, vad.weights(band.sample_rate)
 
 
 @kernel
@@ -188,18 +186,42 @@ def _reaches_full_scale(samples: Float32s) -> bool:
 
 
 @kernel
-def _level(
-    blocks: Float32s, wide: Float32s, state: Float32s, figures: Float32s, may_rest: bool
+def _filter_and_level(
+    samples: Float32s,
+    edges: NDArray[np.intp],
+    states: Float32s,
+    narrow: RowFilter,
+    wide: RowFilter,
+    blocks: Float32s,
+    levelled: Float32s,
+    figures: Float32s,
 ) -> None:
-    """Make `wide` the detector's input. `PROBABILITY` is left at 1 where it must be detected."""
-    size = blocks.shape[1]
-    for number in range(len(blocks)):
-        level = math.sqrt(dot(wide[number], wide[number]) / size)
-        state[_PEAK] = max(max(level, state[_PEAK] * _PEAK_DECAY_PER_BLOCK), _LOWEST_PEAK)
-        state[_QUIET] = state[_QUIET] + 1 if level < _REST_SHARE * state[_PEAK] else 0
-        figures[number, PROBABILITY] = not (may_rest and state[_QUIET] > _REST_BLOCKS)
-        figures[number, POWER] = dot(blocks[number], blocks[number]) / size
-        figures[number, LEVEL] = level
-        gain = np.float32(DETECTOR_RMS) / state[_PEAK]
-        for index in range(size):
-            wide[number, index] *= gain
+    """Fill `blocks` and `figures` from each channel's `samples`, of which it has `edges[n + 1]`.
+
+    The blocks that the detector must hear get a `PROBABILITY` of 1 and a row of `levelled`.
+    `edges` then says which of those rows are each channel's.
+    """
+    size, start, first, heard = blocks.shape[1], 0, 0, 0
+    for channel in range(len(states)):
+        state, length = states[channel], edges[channel + 1]
+        last, wide_band = first + length // size, levelled[heard : heard + length // size]
+        rows = samples[start : start + wide_band.size].reshape(-1, _ROW_SAMPLES)
+        filter_rows(rows, wide, state[_WIDE:], wide_band.reshape(rows.shape))
+        if state[_IS_SCORED]:
+            filter_rows(rows, narrow, state[_NARROW:], blocks[first:last].reshape(rows.shape))
+        for number in range(first, last):
+            block = wide_band[number - first]
+            level = math.sqrt(dot(block, block) / size)
+            state[_PEAK] = max(max(level, state[_PEAK] * _PEAK_DECAY_PER_BLOCK), _LOWEST_PEAK)
+            state[_QUIET] = state[_QUIET] + 1 if level < _REST_SHARE * state[_PEAK] else 0
+            in_band = blocks[number] if state[_IS_SCORED] else block
+            figures[number, POWER], figures[number, LEVEL] = dot(in_band, in_band) / size, level
+            is_heard = state[_IS_SCORED] > 0 or state[_QUIET] <= _REST_BLOCKS
+            figures[number, PROBABILITY] = is_heard
+            if is_heard:
+                gain, row = np.float32(DETECTOR_RMS) / state[_PEAK], levelled[heard]
+                copy(block, row)
+                for index in range(size):
+                    row[index] *= gain
+                heard += 1
+        start, first, edges[channel + 1] = start + length, last, heard

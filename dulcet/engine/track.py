@@ -27,9 +27,6 @@ OnMeasured = Callable[[Skipped | Utterance, Measurement], object]
 _LOUD_POWER = 10 ** (LOUD_DBFS / 10)
 # Extractors cost less per second when fed several blocks at once, but a flush waits for them.
 _BATCH_BLOCKS = 4
-# Whoever feeds this many at once, as a file or a busy server does, gains more from cheap scores
-# than from ones a millisecond sooner. Several such feeds are then measured together.
-_BULK_BLOCKS, _BULK_FEEDS = 8, 8
 # Measuring this close to the end of the silence is seldom undone by speech resuming.
 _ADVANCE_BLOCKS = 2
 
@@ -84,11 +81,26 @@ class Track(TimedTrack):
         now = self._segmenter.blocks
         return [replace(self._skipped(now, now, "unfamiliar"), hint=hint)]
 
+    def work_ahead(self) -> Float32s | None:
+        """Measure the open utterance so far, and give its features if it is about to end."""
+        segmenter = self._segmenter
+        if not segmenter.is_open:
+            return None
+        self._hand_over(at_least=1 if segmenter.is_settled else _BATCH_BLOCKS)
+        may_end = self._measures_in_pauses or segmenter.blocks_to_end <= _ADVANCE_BLOCKS
+        nearly_over = segmenter.is_settled and may_end
+        if not nearly_over or self.is_copy or self._speech_seconds < gates.MIN_SPEECH_SECONDS:
+            return None
+        measurement = self._measure()
+        if self._format:
+            self._format.log_odds(measurement.native)
+        return measurement.features
+
     @property
-    def final_features(self) -> Float32s | None:
-        """Those of an open utterance that is about to end, unless speech resumes."""
-        is_current = self._unread == self._segmenter.span.end
-        return self._measurement.features if self._measurement and is_current else None
+    def unmeasured_seconds(self) -> float:
+        """How much of an open utterance is left for `work_ahead`, or else for its end."""
+        segmenter = self._segmenter
+        return (segmenter.span.end - self._unread) * BLOCK_SECONDS if segmenter.is_open else 0.0
 
     @property
     def bufferable_seconds(self) -> float:
@@ -138,14 +150,9 @@ class Track(TimedTrack):
         self._measures_in_pauses = not self._extractor.is_slow
         return self._report_hidden(self._segmenter.blocks, ends=True)
 
-    def _release(self, new_blocks: int) -> None:
-        is_open, span = self._segmenter.is_open, self._segmenter.span
-        if is_open and new_blocks >= _BULK_BLOCKS:
-            # Little is put off at first, or a crowd of new calls would seem cheaper than it is.
-            self._hand_over(at_least=min(_BULK_FEEDS * new_blocks, self._segmenter.blocks // 5))
-        elif is_open:
-            self._work_ahead()
-        self.timeline.release(self._unread, span.start if is_open else self._unread)
+    def _release(self) -> None:
+        first = self._segmenter.span.start if self._segmenter.is_open else self._unread
+        self.timeline.release(first, first)
 
     def _report_hidden(self, block: int, *, ends: bool) -> list[TrackEvent]:
         run = self._bleed and self._bleed.take_hidden(block, ends=ends)
@@ -185,16 +192,6 @@ class Track(TimedTrack):
     def _tell_measured(self, event: Skipped | Utterance, measurement: Measurement | None) -> None:
         if self._on_measured and measurement:
             self._on_measured(event, measurement)
-
-    def _work_ahead(self) -> None:
-        segmenter = self._segmenter
-        self._hand_over(at_least=1 if segmenter.is_settled else _BATCH_BLOCKS)
-        may_end = self._measures_in_pauses or segmenter.blocks_to_end <= _ADVANCE_BLOCKS
-        nearly_over = segmenter.is_settled and may_end
-        if nearly_over and not self.is_copy and self._speech_seconds >= gates.MIN_SPEECH_SECONDS:
-            native = self._measure().native
-            if self._format:
-                self._format.log_odds(native)
 
     def _hand_over(self, at_least: int) -> None:
         """Extract from the blocks that are surely speech. A pause is held back until it ends."""

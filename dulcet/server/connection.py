@@ -33,6 +33,7 @@ from dulcet.server.errors import named
 from dulcet.server.inbox import Command, Inbox
 from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer, StreamInfo
+from dulcet.server.pacing import ReadPacer
 from dulcet.server.scheduler import Outcome, Scheduler, Stream
 from dulcet.server.sockets import GOODBYE_SECONDS, SOCKET, Socket
 from dulcet.stream.scorer import Scorer
@@ -47,10 +48,6 @@ _CLOSE_CODES = {
     "shutting_down": status.WS_1012_SERVICE_RESTART,
     "internal": status.WS_1011_INTERNAL_ERROR,
 }
-# While a worker's clients are sending `flush`, each that may do so is read this often.
-_UNREAD_FLUSH_SECONDS, _FLUSHING_SECONDS = 0.05, 10.0
-# Audio comes in frames of about 20 ms, so on average it is this many seconds behind.
-_HALF_FRAME = 0.01
 _CONTROL_BURST_SECONDS = 4
 # Audio pays for a few messages that belong with it, such as the other track's.
 _CONTROL_PER_AUDIO = 3
@@ -91,7 +88,7 @@ class Connection:
         self._is_reading = self._is_unopened = True
         self._is_scoring = self._peer_gone = self._pushing_back = self._error_reported = False
         self._heard_at = self._control_clock = time.perf_counter()
-        self._will_pause, self._overdue_seconds = False, 0.0
+        self._pacer = ReadPacer(self._incoming, adapter, shared.scheduler)
 
     async def run(self) -> None:
         """Serve the connection until it is over, then close it."""
@@ -111,6 +108,7 @@ class Connection:
         if not self._is_reading:
             return
         self._is_reading, self._incoming.on_read = False, None
+        self._pacer.stop()
         self._changed.set()
         if self._is_scoring:
             self._heard_at = time.perf_counter()
@@ -184,36 +182,9 @@ class Connection:
             self._pushing_back = True
             self._incoming.pause_reading()
         elif self._stream is not None and self._stream.inbox.is_live(now):
-            if self._shared.scheduler.admission.is_busy and not self._will_pause:
-                # Not yet: what has gathered may take several reads, which follow at once.
-                self._will_pause = True
-                self._loop.call_soon(self._pause)
+            if self._shared.scheduler.gathers_audio and self._is_reading:
+                self._pacer.pause_after_read(self._stream, now)
             self._shared.scheduler.live_seconds += time.perf_counter() - now
-
-    def _pause(self) -> None:
-        self._will_pause = False
-        if self._is_reading:
-            self._incoming.pause_reading()
-            self._read_when_needed()
-
-    def _read_when_needed(self) -> None:
-        """A read costs far more than a frame, so let frames gather until one could give a score."""
-        stream, scheduler, now = self._stream, self._shared.scheduler, time.perf_counter()
-        # A full worker keeps its time for scores, and lets `speech_start` be later.
-        most = (self._adapter if scheduler.room else Adapter).max_unread_seconds
-        unread = now - self._heard_at
-        if self._adapter.may_flush and now < scheduler.flushed_at + _FLUSHING_SECONDS:
-            most = _UNREAD_FLUSH_SECONDS
-        if stream is not None and not (stream.inbox.is_due or stream.is_running):
-            most = min(most, stream.inbox.seconds_to_possible_score)
-            wait = most - unread + _HALF_FRAME
-        else:
-            wait = unread / 2  # How long it can wait depends on audio that has yet to be fed.
-        if stream is not None and unread < most:
-            scheduler.defer(wait, self._read_when_needed)
-        else:
-            self._overdue_seconds = unread - most if stream else 0.0
-            self._incoming.resume_reading()
 
     @property
     def _is_behind(self) -> bool:
@@ -244,7 +215,7 @@ class Connection:
         if self._audio:
             stream = self._open_stream()
             # The time for which it was left unread too long counts towards its lateness.
-            arrived, self._overdue_seconds = self._heard_at - self._overdue_seconds, 0.0
+            arrived = self._heard_at - self._pacer.take_overdue_seconds()
             stream.inbox.put_audio(b"".join(self._audio), arrived)
             self._audio.clear()
             self._shared.scheduler.offer(stream)

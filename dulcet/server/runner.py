@@ -20,9 +20,11 @@ from dulcet.server.service import StreamService
 from dulcet.server.sockets import WebSockets
 
 _BACKLOG = 2048
-# Hundreds of streams' short-lived objects pass Python's own threshold all the time. The middle
-# generation is collected often, so that a crowd of new calls does not make it a long pause.
-_COLLECTION_THRESHOLDS = 3000, 1, 100
+# Python collects garbage when objects have grown in number, and calls that come and go do not make
+# them grow, so each collection would be long. New objects are collected on every tick of a tenth of
+# a second instead. Walking them all stalls a full worker for two ticks, so that is seldom done.
+_COLLECTION_THRESHOLDS = 5000, 1, 2**30
+_TICKS_BETWEEN_FULL_COLLECTIONS = 9000
 
 
 def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
@@ -103,6 +105,10 @@ class StreamServer(uvicorn.Server):
         # Walking numba's many long-lived objects would stall every stream for 100 ms.
         gc.freeze()
         gc.set_threshold(*_COLLECTION_THRESHOLDS)
+
+    async def on_tick(self, counter: int) -> bool:
+        gc.collect(1 if (counter + 1) % _TICKS_BETWEEN_FULL_COLLECTIONS else 2)
+        return await super().on_tick(counter)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         is_again = self.should_exit and not self.ignores_second_sigterm

@@ -9,13 +9,13 @@ import asyncio
 import itertools
 import math
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from dulcet.engine.activity import Activity
@@ -26,6 +26,7 @@ from dulcet.protocols.adapter import End, Flush, SetListeners, Skip
 from dulcet.server.admission import Admission, Sample
 from dulcet.server.errors import named
 from dulcet.server.inbox import Batch, Inbox
+from dulcet.server.shedding import Shedder
 
 _BUSY_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.01, 0.05
 # How long the event loop works before it reads the sockets again.
@@ -35,16 +36,19 @@ _BULK_AT_ONCE = 2
 _OVERHEAD_SECONDS, _COMMAND_SECONDS = 0.1, 3.0
 # A full worker feeds no less audio at once than this, unless that could delay a score.
 _FULL_WORKERS_BATCH_SECONDS = 0.3
+# A busy worker measures utterances in its spare time, in pieces this long, or else when they end.
+_PIECE_SECONDS = 2.5
 _MEMORY = 0.9
 _SOME_WORK = 0.1
 # Slowdown is judged from jobs of at least this much CPU time, over about this much in all.
 _LONG_JOB_SECONDS, _JOB_MEMORY_SECONDS = 0.05, 0.5
-# Once some stream is late, the oldest goes first of all those that are due within this long.
-_URGENT_SECONDS = 0.05
+# If live streams fill less of the time than this, holding some back would not help the others.
+_LEAST_WORK = 0.5
 # A stream that has sent no audio for this long costs nothing, so ending it would gain nothing.
 _SILENT_SECONDS = 2.0
-# Telling hundreds of ended streams at once would make the others late, so they are this far apart.
-_TELLING_SECONDS = 0.002
+# Telling hundreds of ended streams at once would make the others late.
+_TOLD_IN_A_TICK = 3
+_DEADLINE = attrgetter("inbox.deadline")
 _LATE_ERROR = "this worker could not keep up, so it ended its newest streams"
 
 
@@ -63,13 +67,14 @@ _Timed = tuple[list[Outcome], float, float]
 
 @dataclass(eq=False, slots=True)
 class Stream:
-    """A session and its queue. Both callbacks run on the event loop.
+    """A session and its queue. Its callbacks run on the event loop.
 
     Attributes:
         on_outcome: Is given each outcome that has something to tell, or leaves room in a full
             inbox.
         on_overload: Is told that the stream must end, and queues an `End` if it has not.
         activity: What the session has reported of it, for `on_outcome` to take.
+        on_fed: Is called after the next feed, once.
     """
 
     session: Session
@@ -77,6 +82,7 @@ class Stream:
     on_outcome: Callable[[Outcome], None]
     on_overload: Callable[[DulcetError], None]
     activity: list[Activity] = field(default_factory=list)
+    on_fed: Callable[[], None] | None = None
     number: int = field(default_factory=itertools.count().__next__)
     is_running: bool = False
     is_ended_early: bool = False
@@ -102,14 +108,18 @@ class Scheduler:
         # Dictionaries, for their order: that of admission, and that of becoming due.
         self._admitted: dict[Stream, None] = {}
         self._due: dict[Stream, None] = {}
+        self._bulk: dict[Stream, None] = {}
+        self._unmeasured: dict[Stream, None] = {}
         self._running: dict[Stream, bool] = {}
         self._deferred: defaultdict[int, list[Callable[[], None]]] = defaultdict(list)
+        self._shedder = Shedder(admission.tuning.shedding, self._talking)
+        self._untold: deque[Stream] = deque()
         self._ticker: asyncio.TimerHandle | None = None
-        self._is_round_planned = False
+        self._is_round_planned, self._live_audio_seconds = False, 0.0
         # What recent calls took and held, which says how much audio fits in a slice.
         self._feeding_seconds, self._fed_seconds = _SLICE_SECONDS, 1.0
         self._job_seconds = self._job_cpu_seconds = _JOB_MEMORY_SECONDS
-        self._ticked_at = self._tick_due_at = self._cpu_at_tick = 0.0
+        self._ticked_at = self._cpu_at_tick = 0.0
 
     @property
     def streams(self) -> int:
@@ -119,7 +129,12 @@ class Scheduler:
     def room(self) -> float:
         """How many more streams would be admitted."""
         room = self.admission.capacity - self.streams if self._admitted else math.inf
-        return room if room >= 1 else 0
+        return room if room >= 1 and not self._shedder.held else 0
+
+    @property
+    def gathers_audio(self) -> bool:
+        """Whether fewer and larger reads and feeds are worth their delay."""
+        return self.admission.is_busy and self._pool is None
 
     def add(self, stream: Stream) -> None:
         """Serve `stream` until its last outcome."""
@@ -132,7 +147,9 @@ class Scheduler:
     def offer(self, stream: Stream) -> None:
         """Note that the stream's inbox has grown."""
         if stream.inbox.is_due and not stream.is_running:
-            self._due[stream] = None
+            is_live = _is_live(stream, time.perf_counter())
+            (self._bulk if is_live else self._due).pop(stream, None)
+            (self._due if is_live else self._bulk)[stream] = None
             self._plan_round()
 
     def defer(self, seconds: float, callback: Callable[[], None]) -> None:
@@ -145,30 +162,34 @@ class Scheduler:
 
     def _plan_tick(self) -> None:
         seconds = _BUSY_TICK_SECONDS if self.admission.is_busy else _IDLE_TICK_SECONDS
-        self._tick_due_at = time.perf_counter() + seconds
         self._ticker = asyncio.get_running_loop().call_later(seconds, self._tick)
 
     def _tick(self) -> None:
         now = time.perf_counter()
         elapsed, self._ticked_at = max(now - self._ticked_at, 1e-3), now
-        # The sockets have gone unread for as long as this tick is behind.
-        lag, self._ticker = now - self._tick_due_at, None
-        if self._admitted or self._deferred or self.admission.is_busy:
+        self._ticker = None
+        if self._admitted or self._deferred or self._untold or self.admission.is_busy:
             self._plan_tick()
         for tick in [tick for tick in self._deferred if tick <= now / _BUSY_TICK_SECONDS]:
             for callback in self._deferred.pop(tick):
                 callback()
-        sample = self._sample(now, elapsed, lag)
-        if share := self.admission.observe(now, elapsed, sample):
-            self._end_newest(share, now)
+        sample = self._sample(elapsed)
+        is_working = self.admission.work > _LEAST_WORK
+        waits = self._waits(now) if is_working else []
+        ended = self._shedder.observe(now, elapsed, self._live_audio_seconds, waits)
+        self._live_audio_seconds = 0.0
+        if share := self.admission.observe(elapsed, sample):
+            talking = self._talking()[::-1]
+            ended += talking[: math.ceil(share * len(talking) - 1e-9)]
+        if ended:
+            self._end(ended)
             self.admission.note_kept(self.streams, sample)
+        self._tell_ended()
 
-    def _sample(self, now: float, elapsed: float, lag: float) -> Sample:
-        late_before = now + max(lag, 0) - self.admission.tuning.late_seconds
-        late = sum(
-            each.inbox.deadline < min(late_before, now) and _is_live(each, now)
-            for each in self._due
-        )
+    def _waits(self, now: float) -> list[tuple[float, Stream]]:
+        return [(now - stream.inbox.deadline, stream) for stream in self._due]
+
+    def _sample(self, elapsed: float) -> Sample:
         work, self.live_seconds = self.live_seconds + elapsed * sum(self._running.values()), 0.0
         load = work
         if self._threads:
@@ -178,20 +199,28 @@ class Scheduler:
             is_theirs = all(self._running.values()) and self.admission.work > _SOME_WORK
             load = max(work / self._threads, cpu / self._cores if is_theirs else 0)
         slowdown = self._job_seconds / self._job_cpu_seconds
-        return Sample(self.streams, late, work, load, max(slowdown, 1))
+        return Sample(self.streams, work, load, max(slowdown, 1))
 
-    def _end_newest(self, share: float, now: float) -> None:
-        talking = [
+    def _talking(self) -> list[Stream]:
+        silent_before = time.perf_counter() - _SILENT_SECONDS
+        return [
             each
-            for each in reversed(self._admitted)
-            if _is_live(each, now)
-            and (each in self._due or now - each.inbox.last_audio_at < _SILENT_SECONDS)
+            for each in self._admitted
+            if (each.inbox.last_audio_at > silent_before or each in self._due)
+            and each not in self._bulk
         ]
-        for place, stream in enumerate(talking[: math.ceil(share * len(talking) - 1e-9)]):
-            del self._admitted[stream]
-            stream.is_ended_early = True
-            error = ProtocolError(_LATE_ERROR, code="over_capacity")
-            self.defer(place * _TELLING_SECONDS, partial(stream.on_overload, error))
+
+    def _end(self, streams: list[Stream]) -> None:
+        for stream in streams:
+            if stream in self._admitted:
+                del self._admitted[stream]
+                stream.is_ended_early = True
+                self._untold.append(stream)
+                self.offer(stream)
+
+    def _tell_ended(self) -> None:
+        for _ in range(min(_TOLD_IN_A_TICK, len(self._untold))):
+            self._untold.popleft().on_overload(ProtocolError(_LATE_ERROR, code="over_capacity"))
 
     def _plan_round(self) -> None:
         if not self._is_round_planned:
@@ -200,38 +229,48 @@ class Scheduler:
 
     def _round(self) -> None:
         now, self._is_round_planned = time.perf_counter(), False
-        live: list[Stream] = []
-        bulk: list[Stream] = []
-        for stream in self._due:
-            (live if _is_live(stream, now) else bulk).append(stream)
+        live, bulk = self._in_order(now), list(itertools.islice(self._bulk, _BULK_AT_ONCE))
         if self._pool is not None:
             bulk_room = max(_BULK_AT_ONCE - list(self._running.values()).count(False), 0)
-            chosen = self._in_order(live, now) + bulk[:bulk_room]
+            chosen = live + bulk[:bulk_room]
             for stream in chosen[: self._threads - len(self._running)]:
                 self._start_in_thread(stream, is_live=stream not in bulk)
             return
         if live:
-            fed = self._feed_here(self._in_order(live, now))
+            fed = self._feed_here(live)
             self.live_seconds += time.perf_counter() - now
             if fed < len(live):
                 self._plan_round()
                 return
-        if bulk:
+        if self._untold:
+            self._tell_ended()
+        elif bulk:
             self._feed_here(bulk[:1])
+        elif self._unmeasured:
+            self._measure(next(iter(self._unmeasured)))
+        if self._untold or self._bulk or self._unmeasured:
             self._plan_round()
 
-    def _in_order(self, live: list[Stream], now: float) -> list[Stream]:
-        live.sort(key=attrgetter("inbox.deadline"))
-        # Overload then falls on the newest streams, which are the ones that may be ended.
-        if live and live[0].inbox.deadline < now - self.admission.tuning.oldest_first_seconds:
-            urgent_before = now + _URGENT_SECONDS
-            live.sort(key=lambda each: (max(each.inbox.deadline, urgent_before), each.number))
-        return live
+    def _measure(self, stream: Stream) -> None:
+        started = time.perf_counter()
+        [outcome] = _feed([(stream.session, Batch(bytearray(), started))])
+        self._conclude(stream, outcome, was_full=False)
+        self.live_seconds += time.perf_counter() - started
+
+    def _in_order(self, now: float) -> list[Stream]:
+        if self._shedder.held:
+            return self._shedder.in_order(sorted(self._waits(now), key=itemgetter(0), reverse=True))
+        return sorted(self._due, key=_DEADLINE)
 
     def _take(self, stream: Stream) -> tuple[Session, Batch]:
-        del self._due[stream]
-        stream.is_running = True
-        return stream.session, stream.inbox.take()
+        stream.is_running, waiting = True, stream.inbox.seconds
+        batch = stream.inbox.take()
+        if stream in self._due:
+            del self._due[stream]
+            self._live_audio_seconds += waiting - stream.inbox.seconds
+        else:
+            del self._bulk[stream]
+        return stream.session, batch
 
     def _feed_here(self, streams: list[Stream]) -> int:
         """Feed the first of `streams`, as many as fit in a slice. Returns how many."""
@@ -246,7 +285,8 @@ class Scheduler:
             seconds += overhead - stream.inbox.seconds
             if seconds >= most_seconds:
                 break
-        for stream, outcome, was_full in zip(streams, _feed(work), were_full, strict=False):
+        outcomes = _feed(work, work_ahead=not self.admission.is_busy)
+        for stream, outcome, was_full in zip(streams, outcomes, were_full, strict=False):
             self._conclude(stream, outcome, was_full)
         took = min(max(time.perf_counter() - started, 1e-6), 3 * _SLICE_SECONDS)
         self._feeding_seconds = _MEMORY * self._feeding_seconds + took
@@ -278,14 +318,23 @@ class Scheduler:
         stream.inbox.expect(wait, until_score)
 
     def _conclude(self, stream: Stream, outcome: Outcome, was_full: bool) -> None:
+        if self._pool or outcome.is_last or stream.session.unmeasured_seconds < _PIECE_SECONDS:
+            self._unmeasured.pop(stream, None)
+        elif stream in self._admitted:
+            self._unmeasured[stream] = None
         if outcome.is_last:
             self._admitted.pop(stream, None)
+            self._due.pop(stream, None)
+            self._bulk.pop(stream, None)
         else:
             stream.is_running = False
             self._expect(stream)
             self.offer(stream)
         if outcome.events or outcome.is_last or was_full or stream.activity:
             stream.on_outcome(outcome)
+        if on_fed := stream.on_fed:
+            stream.on_fed = None
+            on_fed()
 
 
 def _is_live(stream: Stream, now: float) -> bool:
@@ -297,10 +346,11 @@ def _timed_feed(work: Sequence[tuple[Session, Batch]]) -> _Timed:
     return _feed(work), time.perf_counter() - started, time.thread_time() - cpu_started
 
 
-def _feed(work: Sequence[tuple[Session, Batch]]) -> list[Outcome]:
+def _feed(work: Sequence[tuple[Session, Batch]], *, work_ahead: bool = True) -> list[Outcome]:
     results: Sequence[list[Event] | Exception]
     try:
-        results = feed_together([Feed(session, each.audio, each.arrived) for session, each in work])
+        feeds = [Feed(session, each.audio, each.arrived) for session, each in work]
+        results = feed_together(feeds, work_ahead=work_ahead)
     except Exception as error:
         results = [named(error)] * len(work)
     return [_outcome(*each, result) for each, result in zip(work, results, strict=True)]

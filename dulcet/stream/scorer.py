@@ -27,8 +27,8 @@ class Scorer:
     """A model, loaded once and safe to share between threads.
 
     Args:
-        model: `native`, `standard`, `deep` or a model folder. By default it is the bundled model
-            that `listeners` were made for, and otherwise `native`.
+        model: `distilled`, `native`, `standard`, `deep` or a model folder. By default it is the
+            bundled model that `listeners` were made for, and otherwise `distilled`.
         listeners: Profiles, or their files, that every session scores for.
         with_scripts: Accept a model that needs the words, which each session must then be given.
 

@@ -59,6 +59,8 @@ class BleedJudge:
 
     def is_copy(self, end: int) -> bool:
         """Whether, up to this block, the channel only repeats an earlier one that is reported."""
+        if not self._earlier:
+            return False
         own, *others = (
             np.array(self._levels[channel](end - MAX_BLOCKS, end))
             for channel in (self._channel, *self._earlier)

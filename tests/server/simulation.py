@@ -35,8 +35,13 @@ class Call:
     def bufferable_seconds(self):
         return min(self.seconds_to_possible_score, 0.25)
 
+    unmeasured_seconds = 0
+
     def finish(self):
         return []
+
+    def corrected(self):
+        return None
 
 
 class Worker(asyncio.SelectorEventLoop):
@@ -130,7 +135,7 @@ class Worker(asyncio.SelectorEventLoop):
             stream.inbox.put_audio(bytes(frames * 320), self.now)
             self.scheduler.offer(stream)
 
-    def _feed(self, feeds):
+    def _feed(self, feeds, work_ahead):
         self.batches.append(len(feeds))
         results = []
         for call, audio, _ in feeds:
