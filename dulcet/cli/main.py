@@ -1,7 +1,10 @@
 """The command group, and the one place that turns errors into one-line messages."""
 
+import atexit
+import gc
 import importlib
 import logging
+import os
 import pkgutil
 import sys
 import warnings
@@ -21,12 +24,14 @@ MODULES_BY_EXTRA = {
     "postgres": ["psycopg"],
     "train": ["joblib", "matplotlib", "onnx", "scipy", "sklearn", "soundfile", "threadpoolctl"],
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _DATA_FORMATS = ("csv", "json", "jsonl")
 
 
 class _Dulcet(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         tolerate_output_encoding()
+        _start_and_exit_quickly()
         return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -52,6 +57,15 @@ class _Dulcet(click.Group):
             raise
         except (DulcetError, ModuleNotFoundError, OSError, UnicodeError) as error:
             raise click.ClickException(printable(_describe(error))) from error
+
+
+def _start_and_exit_quickly() -> None:
+    """These would otherwise take nearly half the CPU time of a short command."""
+    # OpenBLAS's threads, one for each core, spin for 2**28 cycles when it is loaded.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Importing makes very many objects that are never garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from dulcet.features.band import RowFilter, butterworth, filter_rows, row_filter
 from dulcet.features.kernels import Float32s, dot, kernel
+from dulcet.features.products import LINE
 
 FLOOR_HZ, CEILING_HZ = 55, 550
 
@@ -46,7 +47,7 @@ def restore_fundamental(hops: Float32s, state: Float32s, out: Float32s) -> None:
 def new_products(hop: int) -> Float32s:
     """Scratch for `extend_paths`: the lagged products of the last few hops."""
     lags = 100 * hop // FLOOR_HZ + 2
-    return np.zeros((_WINDOW_HOPS, lags + -lags % 16), np.float32)
+    return np.zeros((_WINDOW_HOPS, lags + -lags % LINE), np.float32)
 
 
 @kernel
@@ -122,13 +123,15 @@ def vertex(before: float, peak: float, after: float) -> tuple[float, float]:
 @kernel
 def _lagged_products(samples: Float32s, hop: int, products: Float32s) -> None:
     products[:] = 0
-    for start in range(0, hop, 4):
-        a, b, c, d = samples[start], samples[start + 1], samples[start + 2], samples[start + 3]
-        later = samples[start:]
-        for lag in range(len(products)):
-            products[lag] += (
-                a * later[lag] + b * later[lag + 1] + c * later[lag + 2] + d * later[lag + 3]
-            )
+    # Samples a whole vector apart need the same loads, which the compiler then shares.
+    for first in range(0, hop, 5 * LINE):
+        for start in range(first, first + LINE):
+            later = samples[start:]
+            a, b, c = later[0], later[LINE], later[2 * LINE]
+            d, e = later[3 * LINE], later[4 * LINE]
+            for lag in range(len(products)):
+                near = a * later[lag] + b * later[lag + LINE] + c * later[lag + 2 * LINE]
+                products[lag] += near + d * later[lag + 3 * LINE] + e * later[lag + 4 * LINE]
 
 
 @kernel

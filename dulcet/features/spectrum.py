@@ -39,6 +39,7 @@ _PEAK, _ENTROPY, _SHARPNESS, CEPSTRAL_CHANGE, _MFCC = 14, 16, 17, 18, 19
 # Stevens' law: loudness grows as this power of intensity.
 LOUDNESS_EXPONENT = 0.3
 _NAMED_BANDS_HZ = ((250, 650), (400, 500), (1000, 4000))
+_ROLLOFF_SHARES = 0.75, 0.9
 _MEL_BANDS = 16
 _BIN_HZ = 31.25
 # Bands this far below a frame's mean are masked by line noise as often as not.
@@ -192,21 +193,21 @@ def _describe_distribution(share: Float32s, hertz: Float32s, row: Float32s) -> N
     row[_CENTROID], row[_CENTROID + 1] = centroid, spread
     row[_CENTROID + 2], row[_CENTROID + 3] = third / spread**3, fourth / spread**4
 
-    cumulative = np.float32(0)
-    below_75 = below_90 = peak = trough = 0
-    largest = smallest = share[0]
-    for index in range(len(share)):
-        value = share[index]
-        cumulative += value
-        below_75 += cumulative < 0.75
-        below_90 += cumulative < 0.9
-        if value > largest:
-            largest, peak = value, index
-        if value < smallest:
-            smallest, trough = value, index
-    row[_ROLLOFF], row[_ROLLOFF + 1] = hertz[below_75], hertz[below_90]
-    row[_PEAK], row[_PEAK + 1] = hertz[peak], hertz[trough]
     row[_ENTROPY] = entropy / math.log(len(share))
+
+    index, cumulative = 0, share[0]
+    for number, part in enumerate(_ROLLOFF_SHARES):
+        while cumulative < part:
+            index += 1
+            cumulative += share[index]
+        row[_ROLLOFF + number] = hertz[index]
+
+    # Positive floats are in the order of their bits, and the extremes of integers vectorise.
+    largest, smallest = np.int64(0), np.int64(2**62)
+    for index in range(len(share)):
+        bits = np.int64(np.float32(share[index]).view(np.int32)) << 16
+        largest, smallest = max(largest, bits + (0xFFFF - index)), min(smallest, bits + index)
+    row[_PEAK], row[_PEAK + 1] = hertz[0xFFFF - (largest & 0xFFFF)], hertz[smallest & 0xFFFF]
 
 
 @kernel

@@ -4,10 +4,11 @@ import base64
 import hmac
 import math
 import os
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -16,6 +17,7 @@ from dulcet.errors import DulcetError, ProtocolError
 from dulcet.models.profile import Profile
 
 MAX_NAME_LENGTH = 200
+JSON_ERRORS = msgspec.DecodeError, RecursionError, UnicodeError
 _URL_SCHEMES = ("wss://", "ws://", "https://", "http://")
 
 _Parsed = TypeVar("_Parsed")
@@ -180,6 +182,13 @@ class End:
 Action = Open | Decline | bytes | Flush | Skip | SetListeners | Send | End
 
 
+class Media(NamedTuple):
+    """What a run of messages held, and how many of them had audio to be scored."""
+
+    pieces: list[bytes | Skip]
+    scored_messages: int
+
+
 class Adapter:
     """One connection's protocol state. Any method may raise `ProtocolError` to end it.
 
@@ -225,6 +234,10 @@ class Adapter:
         """What one message asks for."""
         raise NotImplementedError
 
+    def take_media(self, messages: deque[str | bytes]) -> Media:
+        """Take the leading messages that hold only audio, if that is quicker than `receive`."""
+        return Media([], 0)
+
     def remaining(self) -> Iterable[bytes | Skip]:
         """Audio still held when the stream ends."""
         return ()
@@ -242,7 +255,7 @@ def parse_json(message: str | bytes, decoder: "msgspec.json.Decoder[_Parsed]") -
     """Decode a control message, or raise `ProtocolError` with the cause."""
     try:
         return decoder.decode(message)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+    except JSON_ERRORS as error:
         raise ProtocolError(f"bad message: {str(error)[:200]}") from error
 
 

@@ -1,7 +1,9 @@
 """What Twilio and Telnyx share: JSON events that carry each track's audio in base64."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -9,8 +11,10 @@ import msgspec
 from dulcet.audio.decoding import MIN_RATE
 from dulcet.errors import ProtocolError
 from dulcet.protocols.adapter import (
+    JSON_ERRORS,
     Action,
     End,
+    Media,
     Open,
     Skip,
     parse_json,
@@ -35,7 +39,7 @@ class _Media(msgspec.Struct, gc=False):
     payload: bytes
 
 
-class Message(msgspec.Struct, Generic[_Start]):
+class Message(msgspec.Struct, Generic[_Start], gc=False):
     event: str
     start: _Start | None = None
     media: _Media | None = None
@@ -60,7 +64,7 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
         if parsed.event == "media":
             if parsed.media is None:
                 raise ProtocolError("a media event has no `media`")
-            return self._media(parsed.media)
+            return self._take([parsed.media]).pieces
         if parsed.event == "start":
             raise ProtocolError("the stream was started twice")
         if parsed.event != "stop":
@@ -70,14 +74,26 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
             raise no_agent_track(f"the stream lacked the {self._track} track")
         return (End(),)
 
+    def take_media(self, messages: deque[str | bytes]) -> Media:
+        frames: list[_Media] = []
+        with suppress(*JSON_ERRORS):  # `receive` then says what is wrong.
+            for parsed in map(self.decoder.decode, messages if self._track else ()):
+                if parsed.event != "media" or parsed.media is None:
+                    break
+                frames.append(parsed.media)
+        for _ in frames:
+            messages.popleft()
+        return self._take(frames)
+
     def remaining(self) -> Iterable[bytes | Skip]:
         if self._pair is None:
             return self._agent.drain() if self._track else ()
-        return [
-            *_through(self._pair.add_agent, self._agent.drain()),
-            *_through(self._pair.add_customer, self._customer.drain()),
-            *self._pair.drain(),
-        ]
+        for piece in self._agent.drain():
+            self._pair.add_agent(piece)
+        for piece in self._customer.drain():
+            self._pair.add_customer(piece)
+        self._pair.drain()
+        return self._pair.take().pieces
 
     def started(self, start: _Start) -> Open:
         """Read the vendor's `start` and pass it to `open`."""
@@ -115,29 +131,25 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
         self._greeted = True
         return ()
 
-    def _media(self, media: _Media) -> Iterable[Action]:
-        pair, is_agent = self._pair, media.track.removesuffix("_track") == self._track
-        actions: list[bytes | Skip] = []
-        if is_agent:
-            self._has_agent = True
-            for piece in self._agent.add(media.chunk, media.timestamp / 1000, media.payload):
-                actions += pair.add_agent(piece) if pair else (piece,)
-            return actions
-        self._has_customer = True
-        if pair is None:
-            return actions
-        # An agent's frame that waits for a lost one must not wait for ever.
-        if pair.is_agent_silent:
-            actions = _through(pair.add_agent, self._agent.drain())
-        for piece in self._customer.add(media.chunk, media.timestamp / 1000, media.payload):
-            actions += pair.add_customer(piece)
-        return actions
-
-
-def _through(
-    add: Callable[[bytes | Skip], list[bytes | Skip]], pieces: Iterable[bytes | Skip]
-) -> list[bytes | Skip]:
-    return [added for piece in pieces for added in add(piece)]
+    def _take(self, frames: Iterable[_Media]) -> Media:
+        """This loop runs a hundred times a second for every call."""
+        pair, alone = self._pair, list[bytes | Skip]()
+        add_agent = pair.add_agent if pair else alone.append
+        names = self._track, f"{self._track}_track"
+        for frame in frames:
+            if frame.track in names:
+                self._has_agent = True
+                for piece in self._agent.add(frame.chunk, frame.timestamp / 1000, frame.payload):
+                    add_agent(piece)
+                continue
+            self._has_customer = True
+            if pair:
+                # An agent's frame that waits for a lost one must not wait for ever.
+                for piece in self._agent.drain() if pair.is_agent_silent else ():
+                    add_agent(piece)
+                for piece in self._customer.add(frame.chunk, frame.timestamp / 1000, frame.payload):
+                    pair.add_customer(piece)
+        return pair.take() if pair else Media(alone, len(alone))
 
 
 def media_steps(call: Call, start: object, number_key: str, id_key: str) -> Iterator[Step]:

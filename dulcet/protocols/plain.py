@@ -1,7 +1,9 @@
 """Dulcet's own protocol, at `/v1/stream`: the format in the query, then raw audio."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterable
+from typing import cast
 from urllib.parse import SplitResult
 
 import msgspec
@@ -15,6 +17,7 @@ from dulcet.protocols.adapter import (
     Credentials,
     End,
     Flush,
+    Media,
     Open,
     SetListeners,
     parse_json,
@@ -70,6 +73,15 @@ class PlainAdapter(Adapter):
             case _Listeners(profiles):
                 return (SetListeners(profiles),)
         return ()
+
+    def take_media(self, messages: deque[str | bytes]) -> Media:
+        if str in map(type, messages) or not all(messages):
+            return Media([], 0)
+        audio, count = b"".join(cast("deque[bytes]", messages)), len(messages)
+        if _CONTROL_START in audio:
+            return Media([], 0)
+        messages.clear()
+        return Media([audio], count)
 
     def report(self, event: Event) -> str:
         is_speaking = event.type == "speech_start"

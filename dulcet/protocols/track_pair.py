@@ -1,11 +1,9 @@
 """Joins a call's two tracks, which come as separate messages, into one stream of two channels."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from dulcet.audio.decoding import SAMPLE_BYTES
-from dulcet.protocols.adapter import Skip
+from dulcet.protocols.adapter import Media, Skip
 from dulcet.stream.decoding import encode
 
 # A platform may send nothing for a silent track. This much of the other one alone shows that.
@@ -25,43 +23,49 @@ class TrackPair:
         self._silence = encode(np.zeros(1, np.float32), encoding)
         self._customer, self._half_sample = bytearray(), b""
         self._position = self._agent_end = self._customer_start = 0
+        # What is ready: whole pieces, and after them the same length of each channel.
+        self._pieces: list[bytes | Skip] = []
+        self._agent_frames: list[bytes] = []
+        self._customer_frames: list[bytes | bytearray] = []
+        self._frames = 0
 
-    def add_agent(self, piece: bytes | Skip) -> list[bytes | Skip]:
+    def add_agent(self, piece: bytes | Skip) -> None:
         if isinstance(piece, Skip):
             self._agent_end += self._length(piece)
-            return [*self._without_agent(self._agent_end)] or [Skip(0.0)]
-        length, customer = len(piece), self._customer
-        if self._width == 1 and self._customer_start == self._position and len(customer) >= length:
-            # The usual frame, which comes 50 times a second for every call.
-            both = bytearray(2 * length)
-            both[::2], both[1::2] = bytearray(piece), customer[:length]
-            del customer[:length]
-            self._customer_start = self._position = self._position + length
-            self._agent_end += length
-            return [bytes(both)]
-        piece = self._half_sample + piece
-        whole = len(piece) - len(piece) % self._width
-        piece, self._half_sample = piece[:whole], piece[whole:]
-        self._agent_end += whole
-        return [self._interleaved(piece)]
+            if self._agent_end <= self._position:
+                self._skip(0)
+            self._go_on_without_agent(self._agent_end)
+            return
+        if self._width > 1:
+            piece = self._half_sample + piece
+            whole = len(piece) - len(piece) % self._width
+            piece, self._half_sample = piece[:whole], piece[whole:]
+        self._agent_end += len(piece)
+        self._pair_with_customer(piece)
 
-    def add_customer(self, piece: bytes | Skip) -> list[bytes | Skip]:
+    def add_customer(self, piece: bytes | Skip) -> None:
         if isinstance(piece, Skip):
-            released = self.drain()
+            self.drain()
             self._customer_start += self._length(piece)
-            return released
+            return
         self._customer += piece[: len(piece) - len(piece) % self._width]
-        if len(self._customer) <= self._wait:
-            return []
-        return [*self._without_agent(self._customer_end - self._wait)]
+        if len(self._customer) > self._wait:
+            self._go_on_without_agent(self._customer_end - self._wait)
+
+    def take(self) -> Media:
+        """All that is ready."""
+        self._interleave()
+        ready, self._pieces, self._frames = Media(self._pieces, self._frames), [], 0
+        return ready
 
     @property
     def is_agent_silent(self) -> bool:
         return len(self._customer) >= self._wait
 
-    def drain(self) -> list[bytes | Skip]:
+    def drain(self) -> None:
         """Stop waiting for the agent."""
-        return [*self._without_agent(self._customer_end)] if self._customer else []
+        if self._customer:
+            self._go_on_without_agent(self._customer_end)
 
     @property
     def _customer_end(self) -> int:
@@ -70,27 +74,44 @@ class TrackPair:
     def _length(self, gap: Skip) -> int:
         return round(gap.seconds * self._bytes_per_second / self._width) * self._width
 
-    def _without_agent(self, end: int) -> Iterator[bytes | Skip]:
+    def _go_on_without_agent(self, end: int) -> None:
         while (length := end - self._position) > 0:
             lead = self._customer_start - self._position if self._customer else length
             if lead > 0:
-                self._position += min(lead, length)
-                yield Skip(min(lead, length) / self._bytes_per_second)
+                self._skip(min(lead, length))
             else:
                 samples = min(length, len(self._customer)) // self._width
-                yield self._interleaved(self._silence * samples)
+                self._pair_with_customer(self._silence * samples)
 
-    def _interleaved(self, agent: bytes) -> bytes:
-        width, length, lead = self._width, len(agent), self._customer_start - self._position
-        silent = min(max(lead, 0), length)
-        dropped = min(max(-lead, 0), max(len(self._customer) - length, 0))
-        taken = self._customer[dropped : dropped + length - silent]
-        del self._customer[: dropped + len(taken)]
-        self._customer_start += dropped + len(taken)
+    def _skip(self, length: int) -> None:
+        self._interleave()
         self._position += length
-        both = bytearray(self._silence * (2 * length // width))
-        for offset in range(width):
-            both[offset :: 2 * width] = agent[offset::width]
-            first = 2 * silent + width + offset
-            both[first : first + 2 * len(taken) : 2 * width] = taken[offset::width]
-        return bytes(both)
+        self._pieces.append(Skip(length / self._bytes_per_second))
+
+    def _pair_with_customer(self, agent: bytes) -> None:
+        customer, length, lead = self._customer, len(agent), self._customer_start - self._position
+        if lead < 0 and len(customer) > length:
+            dropped = min(-lead, len(customer) - length)
+            del customer[:dropped]
+            self._customer_start += dropped
+        silent = min(lead, length) if lead > 0 else 0
+        taken = customer[: length - silent]
+        del customer[: length - silent]
+        self._customer_start += len(taken)
+        self._position += length
+        if len(taken) < length:
+            taken[:0] = self._silence * (silent // self._width)
+            taken += self._silence * ((length - len(taken)) // self._width)
+        self._agent_frames.append(agent)
+        self._customer_frames.append(taken)
+
+    def _interleave(self) -> None:
+        if not self._agent_frames:
+            return
+        planes = b"".join(self._agent_frames + self._customer_frames)
+        agent, customer = np.frombuffer(planes, f"u{self._width}").reshape(2, -1)
+        both = np.empty((len(agent), 2), agent.dtype)
+        both[:, 0], both[:, 1] = agent, customer
+        self._pieces.append(both.tobytes())
+        self._frames += len(self._agent_frames) if planes else 0
+        self._agent_frames, self._customer_frames = [], []

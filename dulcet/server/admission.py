@@ -43,8 +43,8 @@ STEADY = Tuning(
         long_wait=0.05,
         late_wait=0.2,
         tolerated_wait=0.06,
-        smoothing_seconds=0.15,
-        kept_share=0.85,
+        smoothing_seconds=0.2,
+        kept_share=0.88,
     ),
 )
 """For a model that works while people speak."""

@@ -81,7 +81,6 @@ class Connection:
         self._activity: list[Activity] = []
         self._unsent: deque[str] = deque()
         self._changed = asyncio.Event()
-        self._audio_credit = _CONTROL_PER_AUDIO / shared.limits.max_control_per_second
         self._send_seconds = shared.limits.idle_seconds
         self._sending: asyncio.Timeout | None = None
         self._error: DulcetError | None = None
@@ -112,8 +111,7 @@ class Connection:
         self._changed.set()
         if self._is_scoring:
             self._heard_at = time.perf_counter()
-            for action in self._adapter.remaining():
-                self._perform(action)
+            self._perform_all(self._adapter.remaining())
             self._queue(End())
 
     def hurry(self) -> None:
@@ -129,8 +127,7 @@ class Connection:
     def _start(self) -> None:
         self._incoming.on_read = self._read
         try:
-            for action in self._adapter.start():
-                self._perform(action)
+            self._perform_all(self._adapter.start())
         except Exception as error:
             self.stop(named(error))
             return
@@ -151,26 +148,17 @@ class Connection:
         timer.cancel()
 
     def _read(self) -> None:
-        """Take what one read held.
-
-        The loop runs for every 20 ms of every call, so there audio is only gathered.
-        """
+        """Take what one read held."""
         now = self._heard_at = time.perf_counter()
-        messages, receive, audio = self._incoming.messages, self._adapter.receive, self._audio
+        messages = self._incoming.messages
         try:
+            count = len(messages)
+            pieces, with_audio = self._adapter.take_media(messages)
+            self._perform_all(pieces)
+            self._count_messages(count - len(messages), with_audio)
             while messages and self._is_reading:
-                is_paid_for = False
-                for action in receive(messages.popleft()):
-                    if type(action) is bytes:
-                        if action:
-                            audio.append(action)
-                            is_paid_for = True
-                    else:
-                        self._perform(action)
-                if is_paid_for:
-                    self._control_clock -= self._audio_credit
-                else:
-                    self._count_control_message()
+                has_audio = self._perform_all(self._adapter.receive(messages.popleft()))
+                self._count_messages(1, has_audio)
             self._queue_audio()
         except Exception as error:
             self.stop(named(error))
@@ -181,10 +169,10 @@ class Connection:
         if self._is_behind:
             self._pushing_back = True
             self._incoming.pause_reading()
-        elif self._stream is not None and self._stream.inbox.is_live(now):
-            if self._shared.scheduler.gathers_audio and self._is_reading:
-                self._pacer.pause_after_read(self._stream, now)
-            self._shared.scheduler.live_seconds += time.perf_counter() - now
+        if self._stream is not None and self._is_reading:
+            self._pacer.after_read(self._stream, now)
+            if self._stream.inbox.is_live(now):
+                self._shared.scheduler.live_seconds += time.perf_counter() - now
 
     @property
     def _is_behind(self) -> bool:
@@ -196,6 +184,17 @@ class Connection:
             self._pushing_back, self._heard_at = False, time.perf_counter()
             self._incoming.resume_reading()
 
+    def _perform_all(self, actions: Iterable[Action]) -> bool:
+        """Returns whether any was audio."""
+        has_audio = False
+        for action in actions:
+            if not isinstance(action, bytes):
+                self._perform(action)
+            elif action:
+                self._audio.append(action)
+                has_audio = True
+        return has_audio
+
     def _perform(self, action: Action) -> None:
         match action:
             case End():
@@ -206,17 +205,13 @@ class Connection:
                 self._open(action)
             case Decline(error):
                 self._tell_observer(Error(code=error.code, message=str(error)))
-            case bytes():
-                self._audio.append(action)
             case Flush() | Skip() | SetListeners():
                 self._queue(action)
 
     def _queue_audio(self) -> None:
         if self._audio:
             stream = self._open_stream()
-            # The time for which it was left unread too long counts towards its lateness.
-            arrived = self._heard_at - self._pacer.take_overdue_seconds()
-            stream.inbox.put_audio(b"".join(self._audio), arrived)
+            stream.inbox.put_audio(b"".join(self._audio), self._pacer.arrival(self._heard_at))
             self._audio.clear()
             self._shared.scheduler.offer(stream)
 
@@ -233,9 +228,10 @@ class Connection:
             raise ProtocolError("audio or a command came before the stream's format")
         return self._stream
 
-    def _count_control_message(self) -> None:
+    def _count_messages(self, count: int, with_audio: int) -> None:
         rate = self._shared.limits.max_control_per_second
-        self._control_clock = max(self._control_clock, self._heard_at) + 1 / rate
+        unpaid = count - with_audio - _CONTROL_PER_AUDIO * with_audio
+        self._control_clock = max(self._control_clock, self._heard_at) + unpaid / rate
         if self._control_clock - self._heard_at > _CONTROL_BURST_SECONDS:
             raise ProtocolError(
                 f"more than {rate} messages a second without audio", code="too_many_messages"

@@ -24,17 +24,16 @@ class ReadPacer:
         self._stream: Stream | None = None
         self._read_at = self._overdue_seconds = 0.0
 
-    def pause_after_read(self, stream: Stream, read_at: float) -> None:
+    def after_read(self, stream: Stream, read_at: float) -> None:
         self._read_at = read_at
-        if self._stream is None:
+        if self._stream is None and (self._scheduler.gathers_audio or self._overdue_seconds):
             self._stream = stream
             # Not yet: what has gathered may take several reads, which follow at once.
             asyncio.get_running_loop().call_soon(self._pause)
 
-    def take_overdue_seconds(self) -> float:
-        """For how long the latest audio was left unread beyond its time."""
-        seconds, self._overdue_seconds = self._overdue_seconds, 0.0
-        return seconds
+    def arrival(self, read_at: float) -> float:
+        """When audio that was read then would have been read, had the worker been on time."""
+        return read_at - self._overdue_seconds
 
     def stop(self) -> None:
         """Let the socket be read freely again."""
@@ -43,9 +42,12 @@ class ReadPacer:
             self._socket.resume_reading()
 
     def _pause(self) -> None:
-        if self._stream is not None:
+        self._overdue_seconds, stream = 0.0, self._stream
+        if stream and self._scheduler.gathers_audio and stream.inbox.is_live(self._read_at):
             self._socket.pause_reading()
             self._resume_when_needed()
+        else:
+            self._stream = None
 
     def _resume_when_needed(self) -> None:
         stream, scheduler, now = self._stream, self._scheduler, time.perf_counter()

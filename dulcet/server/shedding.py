@@ -86,5 +86,5 @@ class Shedder(Generic[_Stream]):
         tolerated = 0 if is_at_limit else tuning.tolerated_wait * len(talking)
         if late <= tolerated or now < self._cleared_at:
             return []
-        self._ended_at, self.held = now, set()
+        self._ended_at, self._cleared_at, self.held = now, now + 2 * tuning.late_wait, set()
         return beyond[::-1]

@@ -67,7 +67,7 @@ def test_a_lost_frame_becomes_silence_after_a_bounded_wait_and_is_not_played_lat
     adapter = adapter_for("telnyx")
     drive(adapter, [start(), media(1)])
     released = [track(adapter.receive(json.dumps(media(chunk)))) for chunk in range(3, 29)]
-    assert released == [[]] * 25 + [[SILENCE, *map(frame, range(3, 29))]]
+    assert released == [[]] * 25 + [[SILENCE + b"".join(map(frame, range(3, 29)))]]
     assert track(adapter.receive(json.dumps(media(2)))) == []
 
 
@@ -83,7 +83,7 @@ def test_a_long_gap_is_skipped_and_not_filled():
 
 def test_a_wild_stamp_moves_no_clock_and_later_loss_is_still_seen():
     actions = heard(media(1), media(2, 10**15), media(3), media(5))
-    assert actions == [frame(1), frame(2), frame(3), SILENCE, frame(5)]
+    assert actions == [frame(1), frame(2), frame(3), SILENCE + frame(5)]
 
 
 def test_a_track_that_stays_away_is_silent_and_keeps_its_time():

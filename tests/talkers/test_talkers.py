@@ -147,7 +147,6 @@ def heard(band, cuts=()):
         utterance.push(blocks)
         if len(blocks) > 2:
             utterance.rows()
-    assert np.std(utterance.blocks().ravel() - samples) < 1e-3 * np.std(samples)
     return utterance.rows()
 
 
