@@ -19,7 +19,7 @@ from dulcet.engine.events import Conversation, Event, Ready, Summary
 from dulcet.engine.format_check import FormatCheck
 from dulcet.engine.scoreboard import Scoreboard
 from dulcet.engine.talker_track import TalkerTrack
-from dulcet.engine.timed_track import TimedTrack, TrackEvent
+from dulcet.engine.timed_track import Stages, TimedTrack, TrackEvent
 from dulcet.engine.timeline import Timeline, fill
 from dulcet.engine.track import OnMeasured, Track
 from dulcet.engine.whole_take import WholeTake
@@ -41,6 +41,7 @@ _SLICE_SECONDS = 2
 # Whoever feeds this much at once, as a file does, gains more from cheap scores than from ones a
 # millisecond sooner. Several such feeds are then measured together.
 _BULK_SECONDS, _BULK_FEEDS = 0.25, 5
+_DONE = object()
 _NO_SAMPLES = np.empty(0, np.float32)
 
 Audio = bytes | bytearray | memoryview | ArrayLike
@@ -86,6 +87,7 @@ class _SessionBase(Generic[_Reported]):
             )
         self.sample_rate, self.encoding, self.channels = int(sample_rate), encoding, channels
         self._conversation, self._closed = conversation or ConversationMeter(), False
+        self._activity: ActivityReporter | None = None
         scored = list(range(channels)) if channel is None else [channel]
         is_whole = extractor.needs_script and script is not None
         timed = [n for n in range(channels) if expected and not is_whole and n not in scored]
@@ -142,7 +144,10 @@ class _SessionBase(Generic[_Reported]):
         for track in self._channels:
             track.receive(_NO_SAMPLES, drain=True)
         fill(self._timelines)
-        return self._advance(arrived, flush=True)
+        events: list[_Reported] = []
+        for _ in self._advance(events, arrived, flush=True):
+            pass
+        return events
 
     def skip(self, seconds: float) -> list[_Reported]:
         """Flush, then move the clock past a stretch of audio that will never come."""
@@ -182,16 +187,24 @@ class _SessionBase(Generic[_Reported]):
         for track in self._channels:
             track.receive(np.array(samples[: _SLICE_SECONDS * self.sample_rate, track.channel]))
 
-    def _advance(self, arrived: float, *, flush: bool = False) -> list[_Reported]:
-        found = [event for track in self._channels for event in track.advance(flush=flush)]
-        # By time and then channel, so that their order does not depend on the chunks.
-        return [self._report(event, arrived) for _, event in sorted(found, key=itemgetter(0))]
+    def _advance(self, events: list[_Reported], arrived: float, *, flush: bool = False) -> Stages:
+        found: list[tuple[int, TrackEvent]] = []
+        for track in self._channels:
+            yield from track.advance(found, flush=flush)
+        if found:
+            yield
+            # By time and then channel, so that their order does not depend on the chunks.
+            found.sort(key=itemgetter(0))
+            events += (self._report(event, arrived) for _, event in found)
+        if self._activity:
+            self._activity.update()
 
-    def _work_ahead(self, fed_seconds: float) -> None:
+    def _work_ahead(self, fed_seconds: float) -> Stages:
         """Do what would otherwise hold up the next report."""
         least = _BULK_FEEDS * fed_seconds if fed_seconds >= _BULK_SECONDS else 0.0
         for track in self._tracks:
             if track.unmeasured_seconds >= least and (features := track.work_ahead()) is not None:
+                yield
                 self._expect(track.channel, features)
 
     def _expect(self, channel: int, features: Float32s) -> None:
@@ -220,32 +233,50 @@ def feed_together(
         work_ahead: Otherwise an utterance is measured only when it ends, or at a later feed. Long
             pieces cost less, but the score then comes a few milliseconds later.
     """
-    results: list[list[_Reported] | Exception] = []
-    waiting = []
-    for session, audio, arrived in feeds:
+    events: list[list[_Reported]] = [[] for _ in feeds]
+    faults: dict[int, Exception] = {}
+    decoded = []
+    for index, (session, audio, arrived) in enumerate(feeds):
         try:
-            waiting.append(
-                (len(results), session, session._arrival(arrived), session._decode(audio))
-            )
-            results.append([])
+            decoded.append((index, session, session._arrival(arrived), session._decode(audio)))
         except AudioError as error:
-            results.append(error)
-    start = 0
+            faults[index] = error
+    waiting, start = decoded, 0
     while waiting:
         for _, session, _, samples in waiting:
             session._receive(samples[start * session.sample_rate :])
         fill([timeline for each in waiting for timeline in each[1]._timelines])
-        due, waiting, start = waiting, [], start + _SLICE_SECONDS
-        for index, session, arrived, samples in due:
+        running = [
+            (index, session._advance(events[index], arrived))
+            for index, session, arrived, _ in waiting
+        ]
+        _run_in_turn(running, faults)
+        start += _SLICE_SECONDS
+        waiting = [
+            (index, session, arrived, samples)
+            for index, session, arrived, samples in waiting
+            if len(samples) > start * session.sample_rate and index not in faults
+        ]
+    if work_ahead:
+        running = [
+            (index, session._work_ahead(len(samples) / session.sample_rate))
+            for index, session, _, samples in decoded
+            if index not in faults
+        ]
+        _run_in_turn(running, faults)
+    return [faults.get(index, each) for index, each in enumerate(events)]
+
+
+def _run_in_turn(running: list[tuple[int, Stages]], faults: dict[int, Exception]) -> None:
+    while running:
+        paused = []
+        for index, stages in running:
             try:
-                results[index] += session._advance(arrived)  # type: ignore[operator]
-                if len(samples) > start * session.sample_rate:
-                    waiting.append((index, session, arrived, samples))
-                elif work_ahead:
-                    session._work_ahead(len(samples) / session.sample_rate)
+                if next(stages, _DONE) is not _DONE:
+                    paused.append((index, stages))
             except Exception as error:  # One stream's fault must not reach the others.
-                results[index] = error
-    return results
+                faults[index] = error
+        running = paused
 
 
 class FeatureSession(_SessionBase[TrackEvent]):
@@ -300,7 +331,6 @@ class Session(_SessionBase[Event]):
         self._talkers = {t.channel: t.talkers for t in self._tracks if isinstance(t, TalkerTrack)}
         if channel is not None:
             self._conversation.add_party((channel, 0))
-        self._activity = None
         if on_activity and (timed := [t for t in self._channels if isinstance(t, TimedTrack)]):
             self._activity = ActivityReporter(timed, scored, self._conversation, on_activity)
 
@@ -382,12 +412,6 @@ class Session(_SessionBase[Event]):
         for channel in self._board.scores:
             empty = Summary(channel=channel, utterances=0, speech_seconds=0.0)
             events += self._board.summaries(channel) or ([] if channel in copies else [empty])
-        return events
-
-    def _advance(self, arrived: float, *, flush: bool = False) -> list[Event]:
-        events = super()._advance(arrived, flush=flush)
-        if self._activity:
-            self._activity.update()
         return events
 
     def _expect(self, channel: int, features: Float32s) -> None:

@@ -12,6 +12,9 @@ from dulcet.features.vad import BLOCK_SECONDS
 from dulcet.talkers.bleed import BleedJudge
 
 TrackEvent = SpeechStart | Skipped | Utterance
+# Work that pauses between its stages. Each stage fills the processor's cache with its own code and
+# weights, so several streams do one stage before any goes on to the next.
+Stages = Iterator[None]
 
 # Sound that may be hold music is this loud, and this many times the noise between the words.
 _LEAST_SOUND_LEVEL, _SOUND_OVER_NOISE = 10 ** (-55 / 20), 3.0
@@ -43,13 +46,12 @@ class TimedTrack:
         """Take contiguous samples as they arrived. `fill` the timeline next, and `advance`."""
         self.timeline.receive(samples, drain=drain)
 
-    def advance(self, *, flush: bool = False) -> list[tuple[int, TrackEvent]]:
+    def advance(self, events: list[tuple[int, TrackEvent]], *, flush: bool = False) -> Stages:
         """Go through the timeline's new blocks. With `flush`, any open span then ends.
 
-        Each event comes with the number of blocks that had been heard when it was decided.
+        Each event is added with the number of blocks that had been heard when it was decided.
         """
         segmenter, bleed = self._segmenter, self._bleed
-        events: list[tuple[int, TrackEvent]] = []
         figures = self.timeline.figures(segmenter.blocks, self.timeline.end)
         for probability, power, level in figures.tolist():
             is_hidden = bleed is not None and bleed.hides(
@@ -59,6 +61,7 @@ class TimedTrack:
             if change is Change.OPENED:
                 found = self._open()
             elif change is Change.CLOSED:
+                yield from self._prepare()
                 found = self._conclude()
             elif segmenter.is_open:
                 continue
@@ -73,7 +76,6 @@ class TimedTrack:
             events += ((segmenter.blocks, event) for event in found + self._flushed())
             self._report_sound()
         self._release()
-        return events
 
     def skip(self, seconds: float) -> None:
         """Move the clock on, after a flush."""
@@ -96,6 +98,10 @@ class TimedTrack:
     def _open(self) -> list[TrackEvent]:
         """A span has begun."""
         return []
+
+    def _prepare(self) -> Stages:
+        """Do the heavy part of `_conclude` first."""
+        yield from ()
 
     def _conclude(self) -> list[TrackEvent]:
         """The span has ended."""

@@ -12,7 +12,7 @@ from dulcet.engine.events import Skipped, SkipReason, SpeechStart, Utterance
 from dulcet.engine.faint import STRETCH_BLOCKS, FaintSpeechFinder
 from dulcet.engine.format_check import LOUD_DBFS, FormatCheck
 from dulcet.engine.segmenter import HISTORY_BLOCKS
-from dulcet.engine.timed_track import TimedTrack
+from dulcet.engine.timed_track import Stages, TimedTrack
 from dulcet.engine.timed_track import TrackEvent as TrackEvent
 from dulcet.engine.timeline import POWER, Timeline
 from dulcet.features.cues import Cues
@@ -89,7 +89,7 @@ class Track(TimedTrack):
         self._hand_over(at_least=1 if segmenter.is_settled else _BATCH_BLOCKS)
         may_end = self._measures_in_pauses or segmenter.blocks_to_end <= _ADVANCE_BLOCKS
         nearly_over = segmenter.is_settled and may_end
-        if not nearly_over or self.is_copy or self._speech_seconds < gates.MIN_SPEECH_SECONDS:
+        if not (nearly_over and self._is_worth_measuring):
             return None
         measurement = self._measure()
         if self._format:
@@ -216,6 +216,14 @@ class Track(TimedTrack):
         """The shares of these blocks that are clipped, and that are glitches."""
         return self.timeline.clipped_fraction(start, end), self.timeline.glitch_fraction(start, end)
 
+    def _prepare(self) -> Stages:
+        if self._is_worth_measuring and self._measurement is None:
+            yield
+            self._hand_over(at_least=1)
+            yield
+            self._measure()
+            yield
+
     def _conclude(self) -> list[TrackEvent]:
         events: list[TrackEvent] = []
         if not (self.is_copy and self._copies_another()):
@@ -265,6 +273,10 @@ class Track(TimedTrack):
         self._faint.follow(measurement.cues.level_dbfs)
         start = self._seconds(span.start)
         return Utterance.of(measurement, self.channel, 0, start, end, self._speech_seconds)
+
+    @property
+    def _is_worth_measuring(self) -> bool:
+        return not self.is_copy and self._speech_seconds >= gates.MIN_SPEECH_SECONDS
 
     @property
     def _speech_seconds(self) -> float:

@@ -1,7 +1,7 @@
 """Measures all of a channel as one span, for features that follow a script."""
 
 from dulcet.engine.events import Utterance
-from dulcet.engine.timed_track import TrackEvent
+from dulcet.engine.timed_track import Stages, TrackEvent
 from dulcet.engine.timeline import Timeline
 from dulcet.features.extractor import MIN_SECONDS, Extraction, Extractor
 from dulcet.features.kernels import Float32s
@@ -22,13 +22,13 @@ class WholeTake:
     def receive(self, samples: Float32s, *, drain: bool = False) -> None:
         self.timeline.receive(samples, drain=drain)
 
-    def advance(self, *, flush: bool = False) -> list[tuple[int, TrackEvent]]:
+    def advance(self, events: list[tuple[int, TrackEvent]], *, flush: bool = False) -> Stages:
         start, self._blocks = self._blocks, self.timeline.end
         self._speech += self.timeline.speech_blocks(start, self._blocks).tolist()
         if self._blocks > start:
             self._extraction.push(self.timeline.samples(start, self._blocks).ravel())
         self.timeline.release(self._blocks, 0)
-        return []
+        yield from ()
 
     def skip(self, seconds: float) -> None:
         """A take has no clock but its audio."""
