@@ -1,8 +1,10 @@
 """Puts one track's numbered, time-stamped frames back in order, and accounts for lost ones."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from dulcet.audio.decoding import SAMPLE_BYTES
@@ -21,6 +23,15 @@ _JITTER_SECONDS = 0.06
 _RESET_BEHIND_SECONDS, _RESET_AHEAD_SECONDS = 1.0, 4 * 3600.0
 
 
+class Frame(msgspec.Struct, gc=False):
+    """As Twilio and Telnyx send it. `timestamp` is in milliseconds."""
+
+    track: str
+    chunk: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+    timestamp: Annotated[float, msgspec.Meta(ge=0, le=2**53)]
+    payload: bytes
+
+
 class FrameOrder:
     """Frames are ordered by their number, which counts from 1, and placed by their stamp."""
 
@@ -32,13 +43,11 @@ class FrameOrder:
         self._held_bytes = self._last_number = 0
         self._clock = 0.0
 
-    def add(self, number: int, seconds: float, audio: bytes) -> list[bytes | Skip]:
-        """Take a frame that starts at `seconds`, and return whatever is now in order."""
-        is_next = number == self._last_number + 1 and not self._held
-        if is_next and audio and abs(seconds - self._clock) <= _JITTER_SECONDS:
-            self._last_number = number
-            self._clock += len(audio) / self._bytes_per_second
-            return [audio]
+    def add(self, frame: Frame) -> list[bytes | Skip]:
+        """Take a frame, and return whatever is now in order."""
+        number, seconds, audio = frame.chunk, frame.timestamp / 1000, frame.payload
+        if self.continues_with([frame], len(audio)):
+            return [self.join([frame])]
         if audio and number > self._last_number:
             heapq.heappush(self._held, (number, seconds, audio))
             self._held_bytes += len(audio)
@@ -46,6 +55,24 @@ class FrameOrder:
         while self._held and self._is_due(*self._held[0]):
             released += self._release()
         return released
+
+    def continues_with(self, frames: Sequence[Frame], size: int) -> bool:
+        """Whether these frames all have `size` bytes, and are next in number and in time."""
+        number, clock, step = self._last_number, self._clock, size / self._bytes_per_second
+        for frame in frames:
+            number += 1
+            is_on_time = abs(frame.timestamp / 1000 - clock) <= _JITTER_SECONDS
+            if not (is_on_time and frame.chunk == number and len(frame.payload) == size):
+                return False
+            clock += step
+        return size > 0 and not self._held
+
+    def join(self, frames: Sequence[Frame]) -> bytes:
+        """Take frames that it `continues_with`."""
+        audio = b"".join([frame.payload for frame in frames])
+        self._last_number += len(frames)
+        self._clock += self._duration(audio)
+        return audio
 
     def drain(self) -> Iterator[bytes | Skip]:
         """Stop waiting for missing frames."""

@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -20,29 +21,21 @@ from dulcet.protocols.adapter import (
     parse_json,
 )
 from dulcet.protocols.call_options import PhoneAdapter, look_up_codec, no_agent_track
-from dulcet.protocols.frame_order import FrameOrder
+from dulcet.protocols.frame_order import Frame, FrameOrder
 from dulcet.protocols.recorded_call import AGENT, CUSTOMER, Call, Step
 from dulcet.protocols.replay_steps import json_text
 from dulcet.protocols.track_pair import TrackPair
 
 # No phone codec is faster, and the rate bounds the silence that fills a gap.
 Rate = Annotated[int, msgspec.Meta(ge=MIN_RATE, le=48_000)]
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
-_Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=2**53)]
+_TRACK = attrgetter("track")
 _Start = TypeVar("_Start")
-
-
-class _Media(msgspec.Struct, gc=False):
-    track: str
-    chunk: _Count
-    timestamp: _Milliseconds
-    payload: bytes
 
 
 class Message(msgspec.Struct, Generic[_Start], gc=False):
     event: str
     start: _Start | None = None
-    media: _Media | None = None
+    media: Frame | None = None
 
 
 class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
@@ -55,6 +48,7 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
     _customer: FrameOrder
     _pair: TrackPair | None = None
     _track = ""
+    _agent_names: frozenset[str] = frozenset()
     _greeted = _has_agent = _has_customer = False
 
     def receive(self, message: str | bytes) -> Iterable[Action]:
@@ -75,7 +69,7 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
         return (End(),)
 
     def take_media(self, messages: deque[str | bytes]) -> Media:
-        frames: list[_Media] = []
+        frames: list[Frame] = []
         with suppress(*JSON_ERRORS):  # `receive` then says what is wrong.
             for parsed in map(self.decoder.decode, messages if self._track else ()):
                 if parsed.event != "media" or parsed.media is None:
@@ -114,6 +108,7 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
             raise no_agent_track(f"the stream lacks the {settings.track} track")
         form = sample_rate, look_up_codec(self.codecs, codec)
         self._track, self._has_agent = settings.track, tracks is not None
+        self._agent_names = frozenset((self._track, f"{self._track}_track"))
         self._agent, self._customer = FrameOrder(*form), FrameOrder(*form)
         if tracks == [settings.track]:
             return self.opening(*form)
@@ -131,25 +126,51 @@ class MediaStreamAdapter(PhoneAdapter, Generic[_Start]):
         self._greeted = True
         return ()
 
-    def _take(self, frames: Iterable[_Media]) -> Media:
-        """This loop runs a hundred times a second for every call."""
-        pair, alone = self._pair, list[bytes | Skip]()
-        add_agent = pair.add_agent if pair else alone.append
-        names = self._track, f"{self._track}_track"
+    def _take(self, frames: list[Frame]) -> Media:
+        if self._pair is None:
+            own = [frame for frame in frames if frame.track in self._agent_names]
+            self._has_agent |= bool(own)
+            self._has_customer |= len(own) < len(frames)
+            pieces = [piece for frame in own for piece in self._agent.add(frame)]
+            return Media(pieces, len(pieces))
+        # The usual read has a frame of each track in turn, and may begin or end with half a pair.
+        start = 1 if frames and frames[0].track in self._agent_names else 0
+        end = len(frames) - (len(frames) - start) % 2
+        self._add_each(self._pair, frames[:start])
+        if not self._add_pairs(self._pair, frames[start:end:2], frames[start + 1 : end : 2]):
+            end = start
+        self._add_each(self._pair, frames[end:])
+        return self._pair.take()
+
+    def _add_pairs(self, pair: TrackPair, customer: list[Frame], agent: list[Frame]) -> bool:
+        """Add them as one long pair, if that gives the same. It is twice as quick."""
+        size, names = len(agent[0].payload) if agent else 0, self._agent_names
+        is_usual = (
+            pair.has_room_for(len(agent), size)
+            and names.issuperset(map(_TRACK, agent))
+            and names.isdisjoint(map(_TRACK, customer))
+            and self._agent.continues_with(agent, size)
+            and self._customer.continues_with(customer, size)
+        )
+        if is_usual:
+            self._has_agent = self._has_customer = True
+            pair.add_customer(self._customer.join(customer))
+            pair.add_agent(self._agent.join(agent), frames=len(agent))
+        return is_usual
+
+    def _add_each(self, pair: TrackPair, frames: list[Frame]) -> None:
         for frame in frames:
-            if frame.track in names:
+            if frame.track in self._agent_names:
                 self._has_agent = True
-                for piece in self._agent.add(frame.chunk, frame.timestamp / 1000, frame.payload):
-                    add_agent(piece)
+                for piece in self._agent.add(frame):
+                    pair.add_agent(piece)
                 continue
             self._has_customer = True
-            if pair:
-                # An agent's frame that waits for a lost one must not wait for ever.
-                for piece in self._agent.drain() if pair.is_agent_silent else ():
-                    add_agent(piece)
-                for piece in self._customer.add(frame.chunk, frame.timestamp / 1000, frame.payload):
-                    pair.add_customer(piece)
-        return pair.take() if pair else Media(alone, len(alone))
+            # An agent's frame that waits for a lost one must not wait for ever.
+            for piece in self._agent.drain() if pair.is_agent_silent else ():
+                pair.add_agent(piece)
+            for piece in self._customer.add(frame):
+                pair.add_customer(piece)
 
 
 def media_steps(call: Call, start: object, number_key: str, id_key: str) -> Iterator[Step]:

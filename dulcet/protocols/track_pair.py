@@ -29,7 +29,7 @@ class TrackPair:
         self._customer_frames: list[bytes | bytearray] = []
         self._frames = 0
 
-    def add_agent(self, piece: bytes | Skip) -> None:
+    def add_agent(self, piece: bytes | Skip, frames: int = 1) -> None:
         if isinstance(piece, Skip):
             self._agent_end += self._length(piece)
             if self._agent_end <= self._position:
@@ -41,6 +41,7 @@ class TrackPair:
             whole = len(piece) - len(piece) % self._width
             piece, self._half_sample = piece[:whole], piece[whole:]
         self._agent_end += len(piece)
+        self._frames += frames - 1
         self._pair_with_customer(piece)
 
     def add_customer(self, piece: bytes | Skip) -> None:
@@ -57,6 +58,11 @@ class TrackPair:
         self._interleave()
         ready, self._pieces, self._frames = Media(self._pieces, self._frames), [], 0
         return ready
+
+    def has_room_for(self, frames: int, size: int) -> bool:
+        """Whether the customer's frames may all come before as many of the agent's."""
+        is_whole = not (size % self._width or self._half_sample)
+        return is_whole and len(self._customer) + frames * size < self._wait
 
     @property
     def is_agent_silent(self) -> bool:

@@ -12,7 +12,7 @@ from dulcet.server.shedding import Shedding
 # One stall, however long, must not pass for sustained overload.
 _LONGEST_SAMPLE_SECONDS = 0.06
 _IDLE_LOAD, _BUSY_LOAD = 0.1, 0.3
-_WORK_SECONDS = 0.4
+_WORK_SECONDS = 0.25
 # At this slowdown another program has part of the core, and this load can then not be served.
 _SHARED_SLOWDOWN, _TOO_MUCH_LOAD = 1.4, 0.9
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")

@@ -61,9 +61,9 @@ class ReadPacer:
         most = (self._adapter if scheduler.room else Adapter).max_unread_seconds
         if self._adapter.may_flush and now < scheduler.flushed_at + _FLUSHING_SECONDS:
             most = _UNREAD_FLUSH_SECONDS
-        left = self._read_at + min(most, stream.inbox.seconds_to_possible_score) - now
-        if left > 0:
+        unread, until_score = now - self._read_at, stream.inbox.seconds_to_possible_score
+        if (left := min(most, until_score) - unread) > 0:
             scheduler.defer(left + _HALF_FRAME, self._resume_when_needed)
         else:
-            self._overdue_seconds = -left
+            self._overdue_seconds = max(unread - until_score, 0)
             self.stop()

@@ -30,7 +30,9 @@ from dulcet.server.shedding import Shedder
 
 _BUSY_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.01, 0.05
 # How long the event loop works before it reads the sockets again.
-_SLICE_SECONDS = 0.006
+_SLICE_SECONDS = 0.008
+# Even a worker with no spare time gives this share of it to calls that have ended.
+_LEAST_BULK_SHARE = 0.04
 _BULK_AT_ONCE = 2
 # A stream in a call, and a command, each cost about as much as this much more audio would.
 _OVERHEAD_SECONDS, _COMMAND_SECONDS = 0.1, 3.0
@@ -47,7 +49,7 @@ _LEAST_WORK = 0.5
 # A stream that has sent no audio for this long costs nothing, so ending it would gain nothing.
 _SILENT_SECONDS = 2.0
 # Telling hundreds of ended streams at once would make the others late.
-_TOLD_IN_A_TICK = 3
+_TOLD_IN_A_TICK = 4
 _DEADLINE = attrgetter("inbox.deadline")
 _LATE_ERROR = "this worker could not keep up, so it ended its newest streams"
 
@@ -119,7 +121,7 @@ class Scheduler:
         # What recent calls took and held, which says how much audio fits in a slice.
         self._feeding_seconds, self._fed_seconds = _SLICE_SECONDS, 1.0
         self._job_seconds = self._job_cpu_seconds = _JOB_MEMORY_SECONDS
-        self._ticked_at = self._cpu_at_tick = 0.0
+        self._ticked_at = self._cpu_at_tick = self._bulk_due_at = 0.0
 
     @property
     def streams(self) -> int:
@@ -170,9 +172,7 @@ class Scheduler:
         self._ticker = None
         if self._admitted or self._deferred or self._untold or self.admission.is_busy:
             self._plan_tick()
-        for tick in [tick for tick in self._deferred if tick <= now / _BUSY_TICK_SECONDS]:
-            for callback in self._deferred.pop(tick):
-                callback()
+        self._call_deferred()
         sample = self._sample(elapsed)
         is_working = self.admission.work > _LEAST_WORK
         waits = self._waits(now) if is_working else []
@@ -185,6 +185,12 @@ class Scheduler:
             self._end(ended)
             self.admission.note_kept(self.streams, sample)
         self._tell_ended()
+
+    def _call_deferred(self) -> None:
+        now = time.perf_counter() / _BUSY_TICK_SECONDS
+        for tick in [tick for tick in self._deferred if tick <= now]:
+            for callback in self._deferred.pop(tick):
+                callback()
 
     def _waits(self, now: float) -> list[tuple[float, Stream]]:
         return [(now - stream.inbox.deadline, stream) for stream in self._due]
@@ -225,7 +231,9 @@ class Scheduler:
     def _plan_round(self) -> None:
         if not self._is_round_planned:
             self._is_round_planned = True
-            asyncio.get_running_loop().call_soon(self._round)
+            soon = asyncio.get_running_loop().call_soon
+            # A score takes two turns of the loop to reach the live feed, and goes before a round.
+            soon(partial(soon, self._round) if self.admission.is_busy else self._round)
 
     def _round(self) -> None:
         now, self._is_round_planned = time.perf_counter(), False
@@ -237,18 +245,20 @@ class Scheduler:
                 self._start_in_thread(stream, is_live=stream not in bulk)
             return
         if live:
-            fed = self._feed_here(live)
+            self._feed_here(live)
             self.live_seconds += time.perf_counter() - now
-            if fed < len(live):
-                self._plan_round()
-                return
-        if self._untold:
-            self._tell_ended()
-        elif bulk:
-            self._feed_here(bulk[:1])
-        elif self._unmeasured:
-            self._measure(next(iter(self._unmeasured)))
-        if self._untold or self._bulk or self._unmeasured:
+        if not live or now > self._bulk_due_at:
+            started = time.perf_counter()
+            if self._untold:
+                self._tell_ended()
+            elif bulk:
+                self._feed_here(bulk[:1])
+            elif self._unmeasured and not live:
+                self._measure(next(iter(self._unmeasured)))
+            self._bulk_due_at = started + (time.perf_counter() - started) / _LEAST_BULK_SHARE
+        # What fell due meanwhile is then read before the next round, and not after it.
+        self._call_deferred()
+        if self._due or self._untold or self._bulk or self._unmeasured:
             self._plan_round()
 
     def _measure(self, stream: Stream) -> None:
@@ -272,8 +282,8 @@ class Scheduler:
             del self._bulk[stream]
         return stream.session, batch
 
-    def _feed_here(self, streams: list[Stream]) -> int:
-        """Feed the first of `streams`, as many as fit in a slice. Returns how many."""
+    def _feed_here(self, streams: list[Stream]) -> None:
+        """Feed the first of `streams`, as many as fit in a slice."""
         started, seconds = time.perf_counter(), 0.0
         most_seconds = _SLICE_SECONDS * self._fed_seconds / self._feeding_seconds
         work, were_full = [], []
@@ -291,7 +301,6 @@ class Scheduler:
         took = min(max(time.perf_counter() - started, 1e-6), 3 * _SLICE_SECONDS)
         self._feeding_seconds = _MEMORY * self._feeding_seconds + took
         self._fed_seconds = _MEMORY * self._fed_seconds + seconds
-        return len(work)
 
     def _start_in_thread(self, stream: Stream, *, is_live: bool) -> None:
         self._running[stream] = is_live
@@ -312,8 +321,9 @@ class Scheduler:
 
     def _expect(self, stream: Stream) -> None:
         until_score = stream.session.seconds_to_possible_score
-        wait = stream.session.bufferable_seconds
-        if not (self.room or self._pool):
+        if self._pool or self.room:
+            wait = stream.session.bufferable_seconds
+        else:
             wait = min(until_score, _FULL_WORKERS_BATCH_SECONDS)
         stream.inbox.expect(wait, until_score)
 

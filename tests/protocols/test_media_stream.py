@@ -1,8 +1,10 @@
 """Twilio's and Telnyx's messages: order, loss and the choice of track."""
 
 import base64
+import itertools
 import json
 import random
+from collections import deque
 
 import numpy as np
 import pytest
@@ -167,3 +169,30 @@ def test_telnyx_states_its_codec():
     assert drive(adapter_for("telnyx"), [start("L16", 16000)]) == [Open(16000, "pcm_s16le", 2, 0)]
     with pytest.raises(ProtocolError, match="PCMU, PCMA, L16"):
         drive(adapter_for("telnyx"), [start("OPUS")])
+
+
+def joined(actions):
+    runs = itertools.groupby(actions, key=lambda action: isinstance(action, bytes))
+    return [b"".join(run) if is_audio else list(run) for is_audio, run in runs]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_call_is_the_same_however_its_messages_are_cut_into_reads(seed):
+    chance = random.Random(seed)
+    connected, started, *frames, stop = messages("twilio", noise_call(6))
+    if seed % 2:
+        frames[::2], frames[1::2] = frames[1::2], frames[::2]
+    for _ in range(seed % 5):
+        at = chance.randrange(len(frames))
+        frames.insert(at + chance.randrange(9), frames.pop(at))
+    for _ in range(seed % 3):
+        at = chance.randrange(len(frames))
+        del frames[at : at + chance.choice([1, 8, 150]) : chance.choice([1, 2])]
+    adapter, sent = adapter_for("twilio"), [connected, started, *frames, stop]
+    expected, actions = drive(adapter_for("twilio"), sent), []
+    while sent:
+        count = chance.randrange(1, 120)
+        read, sent = deque(sent[:count]), sent[count:]
+        actions += adapter.take_media(read).pieces
+        actions += (action for message in read for action in adapter.receive(message))
+    assert joined([*actions, *adapter.remaining()]) == joined(expected)

@@ -16,7 +16,9 @@ from dulcet.features.glitches.envelope import BLOCK_SECONDS, block_extremes, spe
 from dulcet.features.glitches.stutter import HISTORY_BLOCKS, find_stutter
 from dulcet.features.kernels import Float32s
 
-_BATCH_SECONDS = 1
+# Each scan goes over the history again, but a flush waits for what is unscanned. So audio that
+# comes in small pieces is scanned sooner.
+_BATCH_SECONDS, _BATCH_PIECES = 3, 40
 # In seconds. A glitch is known within the delay of its end.
 _DELAY, _MARGIN, _SAME_STUTTER = 0.02, 0.1, 0.02
 _LONGEST_COUNTED = 0.2
@@ -49,7 +51,7 @@ class GlitchDetector:
         """Take the next samples. They are kept, not copied, so leave them unchanged."""
         self._pieces.append(samples)
         self._unscanned += len(samples)
-        if self._unscanned >= self._batch:
+        if self._unscanned >= self._batch or len(self._pieces) > _BATCH_PIECES:
             self._scan()
 
     def glitches(self) -> list[Glitch]:
