@@ -78,6 +78,11 @@ class Segmenter:
         """The fewest further blocks after which silence could end an utterance."""
         return self._end_blocks - (self._silent if self.is_open else 0)
 
+    def blocks_to_end_with(self, speech_blocks: int) -> int:
+        """The same, for an utterance that has at least that much speech."""
+        missing = speech_blocks - (self.span.speech_blocks if self.is_open else self._onset)
+        return missing + self._end_blocks if missing > 0 else self.blocks_to_end
+
     @property
     def blocks_to_cut(self) -> int:
         """The fewest further blocks after which an utterance could be cut for its length."""

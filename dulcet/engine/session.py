@@ -390,7 +390,7 @@ class Session(_SessionBase[Event]):
 
     @property
     def seconds_to_possible_score(self) -> float:
-        """The least further audio with which an utterance could end."""
+        """The least further audio with which an utterance could be scored."""
         return min(track.seconds_to_possible_score for track in self._tracks)
 
     @property

@@ -1,5 +1,6 @@
 """Measures and judges each span of speech on one channel."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -24,6 +25,7 @@ from dulcet.talkers.bleed import BleedJudge
 # Is given the event of each span that was measured, scored or not, with its measurement.
 OnMeasured = Callable[[Skipped | Utterance, Measurement], object]
 
+_LEAST_SPEECH_BLOCKS = math.ceil(gates.MIN_SPEECH_SECONDS / BLOCK_SECONDS)
 _LOUD_POWER = 10 ** (LOUD_DBFS / 10)
 # Extractors cost less per second when fed several blocks at once, but a flush waits for them.
 _BATCH_BLOCKS = 4
@@ -110,8 +112,8 @@ class Track(TimedTrack):
 
     @property
     def seconds_to_possible_score(self) -> float:
-        """The least further audio with which an utterance could end."""
-        return self._seconds_until(self._segmenter.blocks_to_end)
+        """The least further audio with which an utterance could be scored."""
+        return self._seconds_until(self._segmenter.blocks_to_end_with(_LEAST_SPEECH_BLOCKS))
 
     def close(self) -> None:
         if self._extraction is not None:

@@ -46,12 +46,12 @@ class _Listeners(msgspec.Struct, tag="listeners"):
 _CONTROL = msgspec.json.Decoder(_Flush | _End | _Keepalive | _Listeners)
 _CONTROL_START = b'{"type"'
 # A bot stops talking when it hears of `speech_start`.
-_UNREAD_ONSET_SECONDS = 0.12
+_UNREAD_ONSET_SECONDS, _UNREAD_SECONDS = 0.12, 0.4
 
 
 class PlainAdapter(Adapter):
     name = "stream"
-    max_unread_seconds = _UNREAD_ONSET_SECONDS
+    max_unread_seconds, full_max_unread_seconds = _UNREAD_ONSET_SECONDS, _UNREAD_SECONDS
     # Until the client has had a score without ever sending a `flush`.
     may_flush = True
     _has_flushed = False
@@ -85,9 +85,7 @@ class PlainAdapter(Adapter):
 
     def report(self, event: Event) -> str:
         is_speaking = event.type == "speech_start"
-        self.max_unread_seconds = (
-            Adapter.max_unread_seconds if is_speaking else _UNREAD_ONSET_SECONDS
-        )
+        self.max_unread_seconds = _UNREAD_SECONDS if is_speaking else _UNREAD_ONSET_SECONDS
         if event.type == "score":
             self.may_flush = self._has_flushed
         return to_json(event)

@@ -97,7 +97,7 @@ class Inbox:
 
     @property
     def seconds_to_possible_score(self) -> float:
-        """The least further audio with which an utterance could end."""
+        """The least further audio with which an utterance could be scored."""
         return (self._urgent_bytes - self._bytes) / self._rate
 
     @property

@@ -58,8 +58,9 @@ class ReadPacer:
             stream.on_fed = self._resume_when_needed
             return
         # A full worker keeps its time for scores, and lets `speech_start` be later.
-        most = (self._adapter if scheduler.room else Adapter).max_unread_seconds
-        if self._adapter.may_flush and now < scheduler.flushed_at + _FLUSHING_SECONDS:
+        adapter = self._adapter
+        most = adapter.max_unread_seconds if scheduler.room else adapter.full_max_unread_seconds
+        if adapter.may_flush and now < scheduler.flushed_at + _FLUSHING_SECONDS:
             most = _UNREAD_FLUSH_SECONDS
         unread, until_score = now - self._read_at, stream.inbox.seconds_to_possible_score
         if (left := min(most, until_score) - unread) > 0:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from dulcet.engine.activity import Activity
@@ -50,7 +50,6 @@ _LEAST_WORK = 0.5
 _SILENT_SECONDS = 2.0
 # Telling hundreds of ended streams at once would make the others late.
 _TOLD_IN_A_TICK = 4
-_DEADLINE = attrgetter("inbox.deadline")
 _LATE_ERROR = "this worker could not keep up, so it ended its newest streams"
 
 
@@ -85,7 +84,6 @@ class Stream:
     on_overload: Callable[[DulcetError], None]
     activity: list[Activity] = field(default_factory=list)
     on_fed: Callable[[], None] | None = None
-    number: int = field(default_factory=itertools.count().__next__)
     is_running: bool = False
     is_ended_early: bool = False
 
@@ -175,7 +173,7 @@ class Scheduler:
         self._call_deferred()
         sample = self._sample(elapsed)
         is_working = self.admission.work > _LEAST_WORK
-        waits = self._waits(now) if is_working else []
+        waits = [(now - each.inbox.deadline, each) for each in self._due if is_working]
         ended = self._shedder.observe(now, elapsed, self._live_audio_seconds, waits)
         self._live_audio_seconds = 0.0
         if share := self.admission.observe(elapsed, sample):
@@ -191,9 +189,6 @@ class Scheduler:
         for tick in [tick for tick in self._deferred if tick <= now]:
             for callback in self._deferred.pop(tick):
                 callback()
-
-    def _waits(self, now: float) -> list[tuple[float, Stream]]:
-        return [(now - stream.inbox.deadline, stream) for stream in self._due]
 
     def _sample(self, elapsed: float) -> Sample:
         work, self.live_seconds = self.live_seconds + elapsed * sum(self._running.values()), 0.0
@@ -237,7 +232,7 @@ class Scheduler:
 
     def _round(self) -> None:
         now, self._is_round_planned = time.perf_counter(), False
-        live, bulk = self._in_order(now), list(itertools.islice(self._bulk, _BULK_AT_ONCE))
+        live, bulk = self._in_order(), list(itertools.islice(self._bulk, _BULK_AT_ONCE))
         if self._pool is not None:
             bulk_room = max(_BULK_AT_ONCE - list(self._running.values()).count(False), 0)
             chosen = live + bulk[:bulk_room]
@@ -267,10 +262,11 @@ class Scheduler:
         self._conclude(stream, outcome, was_full=False)
         self.live_seconds += time.perf_counter() - started
 
-    def _in_order(self, now: float) -> list[Stream]:
-        if self._shedder.held:
-            return self._shedder.in_order(sorted(self._waits(now), key=itemgetter(0), reverse=True))
-        return sorted(self._due, key=_DEADLINE)
+    def _in_order(self) -> list[Stream]:
+        live = sorted(self._due, key=attrgetter("inbox.deadline"))
+        if held := self._shedder.held:
+            live.sort(key=lambda each: held.get(each, -1))
+        return live
 
     def _take(self, stream: Stream) -> tuple[Session, Batch]:
         stream.is_running, waiting = True, stream.inbox.seconds

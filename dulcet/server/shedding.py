@@ -8,21 +8,14 @@ others leave. If they catch up, the overload has passed. If they fall far behind
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 # After a pause this long, the backlog gets this many times as long to clear, though not each time.
 _STALL_SECONDS, _CLEARING, _BETWEEN_STALLS_SECONDS = 0.15, 3, 2.0
 # For this long after ending streams, a worker knows that lateness is no passing slowdown.
 _AT_LIMIT_SECONDS = 4.0
 
-
-class _Numbered(Protocol):
-    number: int
-    """A newer stream has a higher one."""
-
-
-_Stream = TypeVar("_Stream", bound=_Numbered)
+_Stream = TypeVar("_Stream")
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,7 @@ class Shedding:
     """Waits are seconds past a stream's deadline.
 
     Attributes:
-        usual_wait: Held streams are served only while no other has waited longer.
+        usual_wait: Once no stream has waited longer, none is held back.
         long_wait: Beyond this, streams are held back.
         late_wait: A held stream that waits longer is far behind.
         tolerated_wait: Such waits end the held streams once they come to this much a stream.
@@ -47,20 +40,17 @@ class Shedding:
 
 
 class Shedder(Generic[_Stream]):
-    """It reads no clock. `talking` gives the live streams that are sending audio, oldest first."""
+    """It reads no clock. `talking` gives the live streams that are sending audio, oldest first.
+
+    Attributes:
+        held: The streams to serve last, each with its place among them, from the oldest.
+    """
 
     def __init__(self, tuning: Shedding, talking: Callable[[], list[_Stream]]) -> None:
-        self.held: set[_Stream] = set()
+        self.held: dict[_Stream, int] = {}
         self._tuning, self._talking = tuning, talking
         self._throughput = 0.0
         self._step_at = self._cleared_at = self._ended_at = -math.inf
-
-    def in_order(self, waits: list[tuple[float, _Stream]]) -> list[_Stream]:
-        """The order in which to serve streams, given each one's wait with the longest first."""
-        others = [each for each in waits if each[1] not in self.held]
-        held = sorted((each for _, each in waits if each in self.held), key=attrgetter("number"))
-        first = [stream for wait, stream in others if wait > self._tuning.usual_wait]
-        return first + held + [stream for _, stream in others[len(first) :]]
 
     def observe(
         self, now: float, elapsed: float, fed: float, waits: Collection[tuple[float, _Stream]]
@@ -75,16 +65,16 @@ class Shedder(Generic[_Stream]):
         if elapsed > _STALL_SECONDS and now > self._cleared_at + _BETWEEN_STALLS_SECONDS:
             self._cleared_at = now + _CLEARING * elapsed
         if longest < tuning.usual_wait:
-            self.held = set()
+            self.held = {}
         if longest < tuning.long_wait or now < self._step_at:
             return []
         self._step_at, talking = now + tuning.usual_wait, self._talking()
         beyond = talking[max(int(tuning.kept_share * self._throughput), 1) :]
-        self.held = set(beyond)
+        self.held = {stream: place for place, stream in enumerate(beyond)}
         late = sum(wait for wait, each in waits if wait > tuning.late_wait and each in self.held)
         is_at_limit = now < self._ended_at + _AT_LIMIT_SECONDS
         tolerated = 0 if is_at_limit else tuning.tolerated_wait * len(talking)
         if late <= tolerated or now < self._cleared_at:
             return []
-        self._ended_at, self._cleared_at, self.held = now, now + 2 * tuning.late_wait, set()
+        self._ended_at, self._cleared_at, self.held = now, now + 2 * tuning.late_wait, {}
         return beyond[::-1]
