@@ -142,7 +142,7 @@ class Timeline:
         count = len(self._figures)
         if count + len(figures) > len(self._figure_room):
             count = min(count, _KEPT_BLOCKS)
-            self._figure_room = np.empty((2 * _KEPT_BLOCKS + len(figures), 3), np.float32)
+            self._figure_room = np.empty((_KEPT_BLOCKS * 5 // 4 + len(figures), 3), np.float32)
             self._figure_room[:count] = self._figures[-_KEPT_BLOCKS:]
         self._figures = self._figure_room[: count + len(figures)]
         self._figures[count:] = figures

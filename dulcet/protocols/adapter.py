@@ -200,7 +200,7 @@ class Adapter:
     subprotocols: ClassVar[tuple[str, ...]] = ()
     token_header: ClassVar[str] = ""
     """The header, if any, in which the platform sends a token."""
-    max_unread_seconds = full_max_unread_seconds = 0.8
+    max_unread_seconds = full_max_unread_seconds = 0.7
     """How long a busy worker, and a full one, may leave audio unread that could give no score."""
     may_flush = False
     """Any message may ask for a score at once."""

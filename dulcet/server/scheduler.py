@@ -30,7 +30,7 @@ from dulcet.server.shedding import Shedder
 
 _BUSY_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.01, 0.05
 # How long the event loop works before it reads the sockets again.
-_SLICE_SECONDS = 0.008
+_SLICE_SECONDS = 0.01
 # Even a worker with no spare time gives this share of it to calls that have ended.
 _LEAST_BULK_SHARE = 0.04
 _BULK_AT_ONCE = 2

@@ -40,7 +40,7 @@ class HeardUtterance:
         return _weighted(np.concatenate(self._outputs), np.concatenate(self._powers))
 
     def _catch_up(self) -> None:
-        blocks = np.concatenate(self._waiting)
+        blocks = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         self._waiting_blocks %= STEP_BLOCKS
         used = len(blocks) - self._waiting_blocks
         self._waiting = [blocks[used:].copy()]

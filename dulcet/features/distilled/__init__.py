@@ -51,22 +51,22 @@ class DistilledMeter(Meter):
         self._network, self._state = network, network.new_state()
         self._level = spectra.new_level()
         self._waiting = np.empty((0, spectra.BINS), np.float32)
-        self._total, self._steps = np.zeros((1, len(NAMES))), 0
+        self._total, self._steps = np.zeros(len(NAMES)), 0
 
     def push_spectra(self, powers: Float32s) -> None:
-        self._waiting = np.concatenate((self._waiting, powers))
+        self._waiting = np.concatenate((self._waiting, powers)) if len(self._waiting) else powers
         if len(self._waiting) >= _GROUP_FRAMES:
             self._run()
 
     def measure(self, speech: Speech) -> Float32s:
         if len(self._waiting) >= spectra.STEP_FRAMES:
             self._run()
-        return np.asarray(self._total[0] / self._steps, np.float32)
+        return np.asarray(self._total / self._steps, np.float32)
 
     def _run(self) -> None:
         steps = spectra.levelled_steps(self._waiting, self._level)
         self._waiting = self._waiting[len(steps) * spectra.STEP_FRAMES :].copy()
         rows, self._state = self._network.run(VOICE_HEAD, steps, self._state)
-        # Rows are added one after another, so the sum does not depend on the grouping.
-        self._total = np.add.reduce(np.concatenate((self._total, rows)), keepdims=True)
+        # In 64 bits these sums lose nothing, and so do not depend on the grouping.
+        self._total += rows.sum(axis=0, dtype=np.float64)
         self._steps += len(steps)

@@ -18,7 +18,7 @@ from dulcet.features.kernels import Float32s
 
 # Each scan goes over the history again, but a flush waits for what is unscanned. So audio that
 # comes in small pieces is scanned sooner.
-_BATCH_SECONDS, _BATCH_PIECES = 3, 40
+_BATCH_SECONDS, _BATCH_PIECES = 2, 40
 # In seconds. A glitch is known within the delay of its end.
 _DELAY, _MARGIN, _SAME_STUTTER = 0.02, 0.1, 0.02
 _LONGEST_COUNTED = 0.2
