@@ -14,6 +14,8 @@ from typing import Generic, TypeVar
 _STALL_SECONDS, _CLEARING, _BETWEEN_STALLS_SECONDS = 0.15, 3, 2.0
 # For this long after ending streams, a worker knows that lateness is no passing slowdown.
 _AT_LIMIT_SECONDS = 4.0
+# Holding back can be undone, so it follows a fall in throughput this many times sooner than ending.
+_QUICKER = 4
 
 _Stream = TypeVar("_Stream")
 
@@ -49,7 +51,7 @@ class Shedder(Generic[_Stream]):
     def __init__(self, tuning: Shedding, talking: Callable[[], list[_Stream]]) -> None:
         self.held: dict[_Stream, int] = {}
         self._tuning, self._talking = tuning, talking
-        self._throughput = 0.0
+        self._throughput = self._latest = 0.0
         self._step_at = self._cleared_at = self._ended_at = -math.inf
 
     def observe(
@@ -62,6 +64,7 @@ class Shedder(Generic[_Stream]):
         tuning, longest = self._tuning, max((wait for wait, _ in waits), default=0.0)
         weight = 1 - math.exp(-min(elapsed, tuning.long_wait) / tuning.smoothing_seconds)
         self._throughput += weight * (fed / elapsed - self._throughput)
+        self._latest += (1 - (1 - weight) ** _QUICKER) * (fed / elapsed - self._latest)
         if elapsed > _STALL_SECONDS and now > self._cleared_at + _BETWEEN_STALLS_SECONDS:
             self._cleared_at = now + _CLEARING * elapsed
         if longest < tuning.usual_wait:
@@ -69,12 +72,15 @@ class Shedder(Generic[_Stream]):
         if longest < tuning.long_wait or now < self._step_at:
             return []
         self._step_at, talking = now + tuning.usual_wait, self._talking()
-        beyond = talking[max(int(tuning.kept_share * self._throughput), 1) :]
-        self.held = {stream: place for place, stream in enumerate(beyond)}
-        late = sum(wait for wait, each in waits if wait > tuning.late_wait and each in self.held)
+        kept, on_time = (
+            max(int(tuning.kept_share * each), 1) for each in (self._throughput, self._latest)
+        )
+        self.held = {each: place for place, each in enumerate(talking[min(kept, on_time) :])}
+        beyond = set(talking[kept:])
+        late = sum(wait for wait, each in waits if wait > tuning.late_wait and each in beyond)
         is_at_limit = now < self._ended_at + _AT_LIMIT_SECONDS
         tolerated = 0 if is_at_limit else tuning.tolerated_wait * len(talking)
         if late <= tolerated or now < self._cleared_at:
             return []
         self._ended_at, self._cleared_at, self.held = now, now + 2 * tuning.late_wait, {}
-        return beyond[::-1]
+        return talking[kept:][::-1]
