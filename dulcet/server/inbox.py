@@ -12,10 +12,11 @@ Command = Flush | Skip | SetListeners | End
 _BATCH_SECONDS = 1.0
 _FULL_SECONDS = 2.0
 _FULL_BATCHES = 64
-# Live audio arrives in bursts after a network stall, so a sender may be this far ahead, and this
-# much too fast, and still count as live.
+# A sender may be this far ahead, and this much too fast, and still count as live.
 _LIVE_LEAD_SECONDS = 1.0
 _LIVE_SPEED = 1.25
+# After a stall of the network or the server, up to this much audio is late, not ahead.
+_LONGEST_STALL_SECONDS = 10.0
 
 
 @dataclass(slots=True)
@@ -49,7 +50,9 @@ class Inbox:
         self._only_ends = False
 
     def put_audio(self, audio: bytes, now: float) -> None:
-        self._audio_clock = max(self._audio_clock, now) + len(audio) / self._rate / _LIVE_SPEED
+        is_first = self._audio_clock == -math.inf
+        clock = now if is_first else max(self._audio_clock, now - _LONGEST_STALL_SECONDS)
+        self._audio_clock = clock + len(audio) / self._rate / _LIVE_SPEED
         self.last_audio_at = now
         was_urgent = self._is_urgent
         for start in range(0, len(audio), self._batch_bytes):

@@ -16,6 +16,8 @@ _STALL_SECONDS, _CLEARING, _BETWEEN_STALLS_SECONDS = 0.15, 3, 2.0
 _AT_LIMIT_SECONDS = 4.0
 # Holding back can be undone, so it follows a fall in throughput this many times sooner than ending.
 _QUICKER = 4
+# However few streams are far behind, none is left to wait this many times as long.
+_STARVED = 7
 
 _Stream = TypeVar("_Stream")
 
@@ -79,7 +81,8 @@ class Shedder(Generic[_Stream]):
         beyond = set(talking[kept:])
         late = sum(wait for wait, each in waits if wait > tuning.late_wait and each in beyond)
         is_at_limit = now < self._ended_at + _AT_LIMIT_SECONDS
-        tolerated = 0 if is_at_limit else tuning.tolerated_wait * len(talking)
+        is_starved = longest > _STARVED * tuning.late_wait
+        tolerated = 0 if is_at_limit or is_starved else tuning.tolerated_wait * len(talking)
         if late <= tolerated or now < self._cleared_at:
             return []
         self._ended_at, self._cleared_at, self.held = now, now + 2 * tuning.late_wait, {}

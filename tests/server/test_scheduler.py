@@ -153,3 +153,42 @@ def test_an_ended_call_waits_for_the_others_unless_its_audio_may_hold_a_score(
     inbox.put_audio(bytes(audio_bytes), 10)
     inbox.put_command(End(), 10)
     assert inbox.is_due and inbox.is_live(10) != can_wait
+
+
+@pytest.mark.parametrize(("arrives", "is_live"), [(3.1, True), (0.2, False)])
+def test_audio_that_a_stall_held_up_is_live_and_audio_sent_ahead_is_not(arrives, is_live):
+    inbox = Inbox(Open(8000))
+    inbox.put_audio(bytes(1600), 0.1)
+    inbox.put_audio(bytes(3 * 16000), arrives)
+    assert inbox.is_live(arrives) == is_live
+
+
+@pytest.mark.parametrize("stall", [1.5, 4])
+def test_calls_are_on_time_again_after_a_long_stall(stall):
+    with closing(Worker(QUICK)) as worker:
+        worker.arrive(50)
+        worker.run_for(3)
+        worker.now += stall
+        worker.run_for(2 * stall + 1)
+        for call in worker.calls:
+            call.delays.clear()
+        worker.run_for(4)
+    assert len(worker.kept) == 50 and p99(worker.kept) <= 0.1
+
+
+def test_a_brief_slowdown_ends_nobody_and_falls_on_the_newest():
+    with closing(Worker(0.002)) as worker:
+        worker.arrive(400)
+        worker.run_for(3)
+        worker.speed = 0.7
+        worker.run_for(0.7)
+        worker.speed = 1
+        worker.run_for(2)
+    assert len(worker.kept) == 400 and p99(worker.calls[:200]) <= 0.1
+
+
+def test_a_worker_just_over_its_limit_ends_few():
+    with closing(Worker(0.002)) as worker:
+        worker.arrive(530)
+        worker.run_for(12)
+    assert 420 <= len(worker.kept) < 500
