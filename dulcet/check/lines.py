@@ -1,9 +1,7 @@
 """One recorded line of a voice, measured for comparison with another recording of it."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +28,7 @@ from dulcet.features.extractor import Measurement
 from dulcet.features.kernels import Float32s, Float64s
 from dulcet.models.card import LIKABILITY, trait_output
 from dulcet.names import name_key
+from dulcet.parallel import in_order
 from dulcet.stream.files import find_audio, open_audio
 from dulcet.stream.scorer import Scorer
 
@@ -174,8 +173,9 @@ def measure_lines(paths: Sequence[Path], scorer: Scorer | None = None) -> list[L
         except AudioError as error:
             return Line(path, error=str(error).removeprefix(f"{path}: "))
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(attempt, paths))
+    if scorer:
+        scorer.warm_up()  # Or else each process would load the kernels for itself.
+    return [future.result() for future in in_order(attempt, paths)]
 
 
 def measure_line(path: Path, scorer: Scorer | None = None) -> Line:

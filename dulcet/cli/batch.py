@@ -1,17 +1,17 @@
 """Runs a job over many files on every core, keeping their order."""
 
-import os
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import islice, takewhile
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import takewhile
 from typing import TypeVar
 
 import click
 
 from dulcet.cli.terminal import printable
 from dulcet.errors import AudioError
+from dulcet.parallel import in_order
+from dulcet.stream.files import STANDARD_INPUT
 
 _Item = TypeVar("_Item")
 
@@ -23,48 +23,46 @@ def for_each_file(
 ) -> bool:
     """Show what `job` yields for each file. A bad file gets one line and stops no other.
 
-    Returns whether every file was read.
+    `job` may run in another process. Returns whether every file was read.
     """
     all_read = True
-    for file, items in zip(files, _results(files, job), strict=True):
-        try:
-            for item in items:
-                show(item, file)
-        except AudioError as error:
-            click.echo(f"Error: {printable(str(error))}", err=True)
-            all_read = False
+    with closing(_results(files, job)) as results:
+        for file, items in zip(files, results, strict=True):
+            try:
+                for item in items:
+                    show(item, file)
+            except AudioError as error:
+                click.echo(f"Error: {printable(str(error))}", err=True)
+                all_read = False
     return all_read
 
 
 def _results(
     files: Sequence[str], job: Callable[[str], Iterable[_Item]]
-) -> Iterator[Iterable[_Item]]:
+) -> Generator[Iterable[_Item], None, None]:
     if len(files) == 1:
         yield job(files[0])  # Shown as it is read, which a live pipe needs.
         return
     cancelled = threading.Event()
 
-    def collect(file: str, items: list[_Item]) -> None:
-        items.extend(takewhile(lambda _: not cancelled.is_set(), job(file)))
-
-    def when_done(future: Future[None], items: list[_Item]) -> Iterator[_Item]:
-        wait([future])
-        yield from items  # What came before any error.
-        future.result()
-
-    def start(file: str) -> Iterator[_Item]:
+    def collect(file: str) -> tuple[list[_Item], AudioError | None]:
         items: list[_Item] = []
-        return when_done(pool.submit(collect, file, items), items)
+        try:
+            items.extend(takewhile(lambda _: not cancelled.is_set(), job(file)))
+        except AudioError as error:
+            return items, error
+        return items, None
 
-    # Threads are enough: decoding and the kernels release the GIL.
-    threads = os.cpu_count() or 1
-    pool = ThreadPoolExecutor(threads)
-    submitted = map(start, files)
+    # A child process has no standard input.
+    futures = in_order(collect, files, may_fork=STANDARD_INPUT not in files)
     try:
-        window = deque(islice(submitted, 8 * threads))
-        while window:
-            yield window.popleft()
-            window.extend(islice(submitted, 1))
+        yield from (_replayed(*future.result()) for future in futures)
     finally:
         cancelled.set()
-        pool.shutdown(cancel_futures=True)
+        futures.close()
+
+
+def _replayed(items: list[_Item], error: AudioError | None) -> Iterator[_Item]:
+    yield from items
+    if error:
+        raise error

@@ -1,5 +1,6 @@
 """What `dulcet import` shows: a bar on a terminal, and a line for each call in a log."""
 
+import time
 from collections import Counter
 
 import click
@@ -11,6 +12,7 @@ from dulcet.cli.terminal import printable
 from dulcet.monitor.history.importing.plan import Outcome
 from dulcet.monitor.history.importing.recording import Recording
 
+_REFRESH_SECONDS = 0.1
 _NOT_IMPORTED: dict[Outcome, str] = {
     "corrected": "corrected",
     "present": "already there",
@@ -35,10 +37,12 @@ class ImportProgress:
             MofNCompleteColumn(),
             console=self._console,
             transient=True,
+            # That would need a thread, and the calls could then not be shared among processes.
+            auto_refresh=False,
         )
         self._task = self._bar.add_task("Opening history", total=None)
         self._stage, self._done, self._total = "", 0, 0
-        self._undated = 0
+        self._undated, self._refreshed_at = 0, 0.0
 
     def __enter__(self) -> None:
         if self._console.is_terminal:
@@ -55,6 +59,9 @@ class ImportProgress:
     def advance(self, recording: Recording) -> None:
         self._done += 1
         self._bar.advance(self._task)
+        if time.monotonic() > self._refreshed_at + _REFRESH_SECONDS:
+            self._refreshed_at = time.monotonic()
+            self._bar.refresh()
         if self._stage == "Scoring" and not self._console.is_terminal:
             self._say(f"[{self._done}/{self._total}] {recording.file}")
 

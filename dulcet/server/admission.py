@@ -1,10 +1,7 @@
 """How many streams a worker has room for, judged from its measured load."""
 
 import math
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from dulcet.errors import ProtocolError
 from dulcet.server.shedding import Shedding
@@ -15,7 +12,6 @@ _IDLE_LOAD, _BUSY_LOAD = 0.1, 0.3
 _WORK_SECONDS = 0.25
 # At this slowdown another program has part of the core, and this load can then not be served.
 _SHARED_SLOWDOWN, _TOO_MUCH_LOAD = 1.4, 0.9
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 
 
 @dataclass(frozen=True)
@@ -121,16 +117,6 @@ class Admission:
         """Until it measures otherwise, the streams that were kept count as a full load."""
         self.capacity = self._streams = streams
         self._load = self.tuning.full_load / sample.slowdown
-
-
-def usable_cores() -> float:
-    """The cores that this process may run on, or its container's quota if that is less."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    cores = float(len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1)
-    with suppress(OSError, ValueError):  # Without a quota, the first word is "max".
-        quota, period = map(float, _CGROUP_LIMIT.read_text().split())
-        cores = min(cores, quota / period)
-    return cores
 
 
 def worker_is_full(streams: int) -> ProtocolError:

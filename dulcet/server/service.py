@@ -13,9 +13,10 @@ from starlette.websockets import WebSocket
 
 from dulcet.engine.events import Error
 from dulcet.errors import ProtocolError
+from dulcet.parallel import usable_cores
 from dulcet.protocols.adapter import Adapter, Credentials, Handshake, Labels
 from dulcet.protocols.registry import ADAPTERS
-from dulcet.server.admission import LUMPY, STEADY, Admission, usable_cores, worker_is_full
+from dulcet.server.admission import LUMPY, STEADY, Admission, worker_is_full
 from dulcet.server.connection import Connection, Shared
 from dulcet.server.errors import shutting_down
 from dulcet.server.limits import Limits

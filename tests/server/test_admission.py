@@ -8,7 +8,6 @@ from websockets.sync.client import connect
 
 from dulcet.engine.events import from_json
 from dulcet.errors import DulcetError
-from dulcet.server import admission as module
 from dulcet.server.admission import Admission
 from dulcet.server.supervisor import _Child
 from dulcet.server.worker import Load
@@ -16,14 +15,6 @@ from tests.monitor.desk import audio, finish, scored, until
 from tests.protocols.drive import noise_call
 from tests.protocols.switchboard import switchboard
 from tests.servers import wait_for
-
-
-def test_a_containers_quota_limits_the_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "_CGROUP_LIMIT", limit := tmp_path / "cpu.max")
-    limit.write_text("max 100000\n")
-    assert module.usable_cores() >= 1
-    limit.write_text("50000 100000\n")
-    assert module.usable_cores() == 0.5
 
 
 def test_a_full_worker_refuses_at_once_and_the_call_reaches_the_observer(native, monkeypatch):

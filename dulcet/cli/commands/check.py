@@ -131,16 +131,18 @@ def _check_files(paths: tuple[str, ...], spec: str, output: str) -> int:
 
     files = find_audio(paths)
     results: dict[str, dict[str, object]] = {}
-    unreadable: dict[str, Finding] = {}
 
-    def job(file: str) -> "Iterator[Verdict]":
+    def job(file: str) -> "Iterator[Verdict | Finding]":
         try:
             yield check_file(file, spec)
         except AudioError as error:
-            unreadable[file] = Finding("unreadable", str(error))
+            yield Finding("unreadable", str(error))
             raise
 
-    def show(verdict: "Verdict", file: str) -> None:
+    def show(verdict: "Verdict | Finding", file: str) -> None:
+        if isinstance(verdict, Finding):
+            results[file] = {"file": file, "passed": False, "findings": [verdict], "notes": []}
+            return
         measures = {
             name: value for name, value in vars(verdict.measures).items() if name != "faults"
         }
@@ -149,8 +151,6 @@ def _check_files(paths: tuple[str, ...], spec: str, output: str) -> int:
             click.echo("\n".join(map(printable, verdict_lines(file, spec, verdict))))
 
     for_each_file(files, job, show)
-    for file, finding in unreadable.items():
-        results[file] = {"file": file, "passed": False, "findings": [finding], "notes": []}
     if output == "json":
         listed = [results[file] for file in files]
         click.echo(msgspec.json.encode({"spec": spec, "files": listed}).decode())

@@ -1,5 +1,6 @@
 """`dulcet coach`."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -125,12 +126,9 @@ def command(
 @contextmanager
 def _progress() -> Iterator[Callable[[str, str], None]]:
     """Gives a function that shows how far a file has got, on standard error."""
-    from rich.console import Console
-    from rich.text import Text
-
     from dulcet.cli.terminal import printable
 
-    console, logged = Console(stderr=True), time.monotonic()
+    logged = time.monotonic()
 
     def log(name: str, words: str) -> None:
         nonlocal logged
@@ -138,11 +136,18 @@ def _progress() -> Iterator[Callable[[str, str], None]]:
             logged = time.monotonic()
             click.echo(printable(f"{name}: {words}"), err=True)
 
-    if not console.is_terminal:
+    # A spinner would need a thread, and the takes could then not be shared among processes.
+    def overwrite(text: str) -> None:
+        width = shutil.get_terminal_size().columns - 1
+        click.echo(f"{text[-width:]:{width}}\r", err=True, nl=False)
+
+    if not sys.stderr.isatty():
         yield log
         return
-    with console.status("Starting") as status:
-        yield lambda name, words: status.update(Text(printable(f"{name}: {words}")))
+    try:
+        yield lambda name, words: overwrite(printable(f"{name}: {words}"))
+    finally:
+        overwrite("")
 
 
 def _check_marker_file(file: Path) -> None:

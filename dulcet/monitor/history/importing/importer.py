@@ -5,16 +5,15 @@ repeated, resumed or run twice at once leaves it there exactly once.
 """
 
 import math
-import os
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import asdict
 from datetime import date
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -36,6 +35,7 @@ from dulcet.monitor.history.store import Store
 from dulcet.monitor.rules import ScoredSpeech
 from dulcet.monitor.scale import Scale
 from dulcet.names import name_key, same_name
+from dulcet.parallel import in_order
 from dulcet.server.observer import StreamInfo
 from dulcet.stream.prompts import Prompt, find_prompts
 from dulcet.stream.scorer import Scorer
@@ -94,24 +94,23 @@ class Importer:
         self._prompts: dict[Recording, list[Prompt]] = {}
         self._scale = Scale.of(scorer.card)
         self._received_ms = now_ms()
-        # Threads are enough: hashing, decoding and the kernels release the GIL.
-        self._threads = os.cpu_count() or 1
-        self._pool = ThreadPoolExecutor(self._threads)
         self._cancelled = threading.Event()
 
     def run(self, recordings: Sequence[Recording]) -> None:
+        groups = list(_groups(self._plan(recordings)))
+        new = [step.recording for group in groups for step in group if not step.stored]
+        due = (group for group in groups if not all(step.stored for step in group))
+        self._find_prompts([step.recording for group in due for step in group])
+        self._progress.stage("Scoring", len(new))
+        if len(new) > 1:
+            self._scorer.warm_up()  # Or else each process would load the kernels for itself.
+        results = in_order(self._score, new)
         try:
-            groups = list(_groups(self._plan(recordings)))
-            new = [step.recording for group in groups for step in group if not step.stored]
-            due = (group for group in groups if not all(step.stored for step in group))
-            self._find_prompts([step.recording for group in due for step in group])
-            self._progress.stage("Scoring", len(new))
-            results = self._in_order(self._score, new)
             for group in groups:
                 self._import_group(group, results)
         finally:
             self._cancelled.set()
-            self._pool.shutdown(cancel_futures=True)
+            results.close()
 
     def _plan(self, recordings: Sequence[Recording]) -> list[Step]:
         """Do all that needs no scoring. Returns the steps of the calls that are new or stored."""
@@ -158,7 +157,7 @@ class Importer:
     def _identify(self, recordings: list[Recording]) -> list[tuple[Recording, Identity]]:
         self._progress.stage("Checking", len(recordings))
         found = []
-        for recording, future in zip(recordings, self._in_order(identify, recordings), strict=True):
+        for recording, future in zip(recordings, in_order(identify, recordings), strict=True):
             if identity := self._result(future):
                 found.append((recording, identity))
             self._progress.advance(recording)
@@ -169,7 +168,7 @@ class Importer:
         self._progress.stage("Looking for recorded prompts", len(recordings))
         for some in _even_parts(sorted(recordings, key=lambda each: each.started_ms), PROMPT_CALLS):
             fingerprints = []
-            for recording, future in zip(some, self._in_order(fingerprint_call, some), strict=True):
+            for recording, future in zip(some, in_order(fingerprint_call, some), strict=True):
                 # A file that cannot be read is reported when it is scored.
                 is_unread = isinstance(future.exception(), AudioError)
                 fingerprints.append([] if is_unread else future.result())
@@ -207,7 +206,7 @@ class Importer:
         if not (waiting or (unclear and scored)):
             return
         # Voiceprints are never stored, so those of calls already imported are made again.
-        again = self._in_order(self._score, [step.recording for step in earlier])
+        again = in_order(self._score, [step.recording for step in earlier])
         for step, future in zip(earlier, again, strict=True):
             if not isinstance(future.exception(), AudioError):
                 scored[step] = future.result()
@@ -295,16 +294,6 @@ class Importer:
         except AudioError as error:
             self._progress.outcome("failed", str(error))
             return None
-
-    def _in_order(
-        self, job: Callable[[_Item], _Result], items: Iterable[_Item]
-    ) -> Iterator[Future[_Result]]:
-        """Futures in the items' order, with only a few started ahead."""
-        submitted = (self._pool.submit(job, item) for item in items)
-        ahead = deque(islice(submitted, 4 * self._threads))
-        while ahead:
-            ahead.extend(islice(submitted, 1))
-            yield ahead.popleft()
 
 
 def retrying(attempt: Callable[[], _Result]) -> _Result:
