@@ -1,13 +1,18 @@
-"""From launch to the first score, with a warm numba cache: python benchmarks/startup.py"""
+"""From launch to the first score, and the same in a fresh install: python benchmarks/startup.py"""
 
+import os
+import tempfile
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
+from files import score
 from harness import PEER, Targets, baseline_folder
 
 from dulcet.bench.measures import first_score_seconds
 from dulcet.bench.server import launch, serve_command
 from dulcet.bench.workload import Workload
+from dulcet.models.model import DEFAULT_MODEL
 from dulcet.stream.scorer import SAMPLE_FILE
 
 
@@ -30,6 +35,15 @@ def main() -> None:
         targets.at_most(
             f"{model}, time to the first score over the baseline's", first / baseline, 2
         )
+    fresh = {}
+    for model, folder in ((DEFAULT_MODEL, None), ("native", baseline_folder())):
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+            fresh[model] = score(model, SAMPLE_FILE, folder)[0]
+    print(
+        f"compiling too: {fresh[DEFAULT_MODEL]:.1f} s of CPU; the baseline: {fresh['native']:.1f} s"
+    )
+    ratio = fresh[DEFAULT_MODEL] / fresh["native"]
+    targets.at_most("CPU of a fresh install's first score over the baseline's", ratio, 0.5)
     targets.exit()
 
 

@@ -25,6 +25,7 @@ from dulcet.features.vad import BLOCK_SECONDS, MAX_BLOCKS
 PROBABILITY, POWER, LEVEL = range(3)
 # They are kept for an utterance, its end silence, an echo's delay and the audio taken at once.
 _KEPT_BLOCKS = MAX_BLOCKS + round(8 / BLOCK_SECONDS)
+_SPARE_BLOCKS = 128
 # G.711's largest value is 0.98 of full scale.
 _FULL_SCALE = 0.98
 # Silero misses quiet speech, so it hears the loudest recent block brought to this RMS.
@@ -142,7 +143,9 @@ class Timeline:
         count = len(self._figures)
         if count + len(figures) > len(self._figure_room):
             count = min(count, _KEPT_BLOCKS)
-            self._figure_room = np.empty((_KEPT_BLOCKS * 5 // 4 + len(figures), 3), np.float32)
+            self._figure_room = np.empty(
+                (_KEPT_BLOCKS + _SPARE_BLOCKS + len(figures), 3), np.float32
+            )
             self._figure_room[:count] = self._figures[-_KEPT_BLOCKS:]
         self._figures = self._figure_room[: count + len(figures)]
         self._figures[count:] = figures

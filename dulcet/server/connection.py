@@ -30,11 +30,12 @@ from dulcet.protocols.adapter import (
 from dulcet.protocols.plain import PlainAdapter
 from dulcet.server.admission import worker_is_full
 from dulcet.server.errors import named
+from dulcet.server.feeding import Outcome
 from dulcet.server.inbox import Command, Inbox
 from dulcet.server.limits import Limits
 from dulcet.server.observer import Observer, StreamInfo
 from dulcet.server.pacing import ReadPacer
-from dulcet.server.scheduler import Outcome, Scheduler, Stream
+from dulcet.server.scheduler import Scheduler, Stream
 from dulcet.server.sockets import GOODBYE_SECONDS, SOCKET, Socket
 from dulcet.stream.scorer import Scorer
 from dulcet.talkers.attribution import Expected

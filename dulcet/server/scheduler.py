@@ -10,21 +10,17 @@ import itertools
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
 
 from dulcet.engine.activity import Activity
-from dulcet.engine.events import Event
-from dulcet.engine.session import Feed, Session, feed_together
+from dulcet.engine.session import Session
 from dulcet.errors import DulcetError, ProtocolError
-from dulcet.protocols.adapter import End, Flush, SetListeners, Skip
 from dulcet.server.admission import Admission, Sample
-from dulcet.server.errors import named
+from dulcet.server.feeding import Outcome, Timed, feed, timed_feed
 from dulcet.server.inbox import Batch, Inbox
 from dulcet.server.shedding import Shedder
 
@@ -51,19 +47,6 @@ _SILENT_SECONDS = 2.0
 # Telling hundreds of ended streams at once would make the others late.
 _TOLD_IN_A_TICK = 4
 _LATE_ERROR = "this worker could not keep up, so it ended its newest streams"
-
-
-class Outcome(NamedTuple):
-    """What a batch gave. An error ends the session, and its events then end with the summaries."""
-
-    events: list[Event]
-    is_last: bool = False
-    error: DulcetError | None = None
-    corrected: list[Event] | None = None
-
-
-_Timed = tuple[list[Outcome], float, float]
-"""A job's outcomes, its wall time and its CPU time."""
 
 
 @dataclass(eq=False, slots=True)
@@ -258,7 +241,7 @@ class Scheduler:
 
     def _measure(self, stream: Stream) -> None:
         started = time.perf_counter()
-        [outcome] = _feed([(stream.session, Batch(bytearray(), started))])
+        [outcome] = feed([(stream.session, Batch(bytearray(), started))])
         self._conclude(stream, outcome, was_full=False)
         self.live_seconds += time.perf_counter() - started
 
@@ -291,7 +274,7 @@ class Scheduler:
             seconds += overhead - stream.inbox.seconds
             if seconds >= most_seconds:
                 break
-        outcomes = _feed(work, work_ahead=not self.admission.is_busy)
+        outcomes = feed(work, work_ahead=not self.admission.is_busy)
         for stream, outcome, was_full in zip(streams, outcomes, were_full, strict=False):
             self._conclude(stream, outcome, was_full)
         took = min(max(time.perf_counter() - started, 1e-6), 3 * _SLICE_SECONDS)
@@ -301,11 +284,11 @@ class Scheduler:
     def _start_in_thread(self, stream: Stream, *, is_live: bool) -> None:
         self._running[stream] = is_live
         job = asyncio.get_running_loop().run_in_executor(
-            self._pool, _timed_feed, [self._take(stream)]
+            self._pool, timed_feed, [self._take(stream)]
         )
         job.add_done_callback(partial(self._end_in_thread, stream))
 
-    def _end_in_thread(self, stream: Stream, job: "asyncio.Future[_Timed]") -> None:
+    def _end_in_thread(self, stream: Stream, job: "asyncio.Future[Timed]") -> None:
         del self._running[stream]
         [outcome], seconds, cpu_seconds = job.result()
         if cpu_seconds > _LONG_JOB_SECONDS and self._threads < self._cores + 1:
@@ -345,45 +328,3 @@ class Scheduler:
 
 def _is_live(stream: Stream, now: float) -> bool:
     return not stream.is_ended_early and stream.inbox.is_live(now)
-
-
-def _timed_feed(work: Sequence[tuple[Session, Batch]]) -> _Timed:
-    started, cpu_started = time.perf_counter(), time.thread_time()
-    return _feed(work), time.perf_counter() - started, time.thread_time() - cpu_started
-
-
-def _feed(work: Sequence[tuple[Session, Batch]], *, work_ahead: bool = True) -> list[Outcome]:
-    results: Sequence[list[Event] | Exception]
-    try:
-        feeds = [Feed(session, each.audio, each.arrived) for session, each in work]
-        results = feed_together(feeds, work_ahead=work_ahead)
-    except Exception as error:
-        results = [named(error)] * len(work)
-    return [_outcome(*each, result) for each, result in zip(work, results, strict=True)]
-
-
-def _outcome(session: Session, batch: Batch, fed: list[Event] | Exception) -> Outcome:
-    """Carry out the command that follows the audio."""
-    events: list[Event] = []
-    try:
-        if isinstance(fed, Exception):
-            raise fed
-        events = fed
-        match batch.command:
-            case None:
-                pass
-            case Flush():
-                events += session.flush(arrived=batch.arrived)
-            case Skip(seconds):
-                events += session.skip(seconds)
-            case SetListeners(profiles):
-                session.set_listeners(profiles)
-            case End():
-                events += session.finish()
-                return Outcome(events, is_last=True, corrected=session.corrected())
-    except Exception as error:
-        # What follows bad audio cannot be trusted, so skip to the summary.
-        with suppress(Exception), session:
-            events += session.finish()
-        return Outcome(events, is_last=True, error=named(error))
-    return Outcome(events)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from dulcet.protocols.adapter import End, Open
+from dulcet.server import feeding
 from dulcet.server import scheduler as module
 from dulcet.server.admission import LUMPY, STEADY, Admission
 from dulcet.server.inbox import Inbox
@@ -101,7 +102,10 @@ class Worker(asyncio.SelectorEventLoop):
             process_time=lambda: self.other_load * self.now,
             thread_time=lambda: self._cpu,
         )
-        with patch.multiple(module, time=clock, feed_together=self._feed):
+        with (
+            patch.object(module, "time", clock),
+            patch.multiple(feeding, time=clock, feed_together=self._feed),
+        ):
             self.run_until_complete(coroutine)
 
     def arrive(self, count):
