@@ -39,9 +39,7 @@ def main() -> None:
     for model, folder in ((DEFAULT_MODEL, None), ("native", baseline_folder())):
         with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
             fresh[model] = score(model, SAMPLE_FILE, folder)[0]
-    print(
-        f"compiling too: {fresh[DEFAULT_MODEL]:.1f} s of CPU; the baseline: {fresh['native']:.1f} s"
-    )
+    print(f"CPU, fresh: {fresh[DEFAULT_MODEL]:.1f} s; the baseline: {fresh['native']:.1f} s")
     ratio = fresh[DEFAULT_MODEL] / fresh["native"]
     targets.at_most("CPU of a fresh install's first score over the baseline's", ratio, 0.5)
     targets.exit()
