@@ -121,14 +121,13 @@ def main() -> None:
         for name in sys.argv[1:] or [*commands, *others]:
             job, files = (commands | others)[name]
             count = COPIES if files is CALLS else 4 * COPIES
-            # The first run may compile, or start a process.
-            _, small, large = (
-                timed(job, folder_of(Path(scratch), files, n)) for n in (1, 1, count)
-            )
+            # The first run may compile. A quarter has the same mix of recordings as the whole.
+            sizes = 1, 1, count // 4, count
+            _, small, part, large = (timed(job, folder_of(Path(scratch), files, n)) for n in sizes)
             for audio, wall, cpu in small, large:
                 print(f"{name}: {audio:.0f} s of audio in {wall:.2f} s, {cpu:.2f} s of CPU")
-            growth = (large[1] / large[0]) / (small[1] / small[0])
-            targets.at_most(f"{name}, time for a second of audio, large over small", growth, 1.5)
+            growth = (large[1] / large[0]) / (part[1] / part[0])
+            targets.at_most(f"{name}, time for a second of audio, over a quarter's", growth, 1.5)
             if name in commands:
                 busy = large[2] / large[1] / min(usable_cores(), count)
                 targets.at_least(f"{name}, share of the cores that are busy", busy, 0.7)
