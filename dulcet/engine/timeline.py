@@ -143,9 +143,8 @@ class Timeline:
         count = len(self._figures)
         if count + len(figures) > len(self._figure_room):
             count = min(count, _KEPT_BLOCKS)
-            self._figure_room = np.empty(
-                (_KEPT_BLOCKS + _SPARE_BLOCKS + len(figures), 3), np.float32
-            )
+            rows = _KEPT_BLOCKS + _SPARE_BLOCKS + len(figures)
+            self._figure_room = np.empty((rows, 3), np.float32)
             self._figure_room[:count] = self._figures[-_KEPT_BLOCKS:]
         self._figures = self._figure_room[: count + len(figures)]
         self._figures[count:] = figures

@@ -219,7 +219,8 @@ class Track(TimedTrack):
         return self.timeline.clipped_fraction(start, end), self.timeline.glitch_fraction(start, end)
 
     def _prepare(self) -> Stages:
-        if self._is_worth_measuring and self._measurement is None:
+        span, is_due = self._segmenter.span, self._is_worth_measuring and not self._measurement
+        if is_due and not self._is_bleed(span.start, span.end):
             yield
             self._hand_over(at_least=1)
             yield
