@@ -1,7 +1,8 @@
 """The calls that a worker keeps when overloaded: python benchmarks/admission.py [AUDIO]...
 
 First come crowds of more calls than a core holds, ten seconds each. Then another program takes
-half the core of a worker that is four fifths as full. For `deep`, use `--crowd 25 --seconds 20`.
+half the core of a worker that is four fifths as full.
+`deep` takes over 100 ms for a single utterance: use `--crowd 60 --seconds 20 --p99 3000`.
 """
 
 import argparse
@@ -54,6 +55,7 @@ def main() -> None:
     parser.add_argument("--crowds", type=int, default=20)
     parser.add_argument("--crowd", type=int, default=1500, help="Calls in each.")
     parser.add_argument("--seconds", type=float, default=2, help="With all of a crowd talking.")
+    parser.add_argument("--p99", type=float, default=P99_MS, help="Milliseconds that are on time.")
     options, sys.argv[1:] = parser.parse_known_args()
     workload, targets, kept, on_time = Workload(speech_files()), Targets(), [], 0
     with on_one_core(serve_command(options.model)) as server:
@@ -62,18 +64,18 @@ def main() -> None:
         for size in range(options.crowd, options.crowd + options.crowds):
             outcome = run(play(server.target, workload.conversations(size, options.seconds)))
             kept.append(size - len(outcome.failures))
-            on_time += p99(outcome) <= P99_MS
-            print(f"  kept {kept[-1]} of {size}: {Latency.of(outcome)}", flush=True)
+            on_time += p99(outcome) <= options.p99
+            print(f"  kept {kept[-1]} of {size}: {Latency.of(outcome).from_decision}", flush=True)
         seconds = options.seconds + RECOVERY_SECONDS + RECOVERED_SECONDS
         scripts = workload.conversations(round(0.8 * median(kept)), seconds + 2)
         outcome, began = run(beside_a_rival(server, scripts, RAMP_SECONDS + options.seconds))
     ended = sorted(each.at - began for each in outcome.failures if each.at > began)
-    print(f"  beside a rival, {len(ended)} of {len(scripts)} were ended: {Latency.of(outcome)}")
+    print(f"  beside a rival, {len(ended)} of {len(scripts)} were ended")
     recovered = [each for each in outcome.delays if each.at > began + RECOVERY_SECONDS]
     targets.at_most("most of a crowd that was kept", max(kept) / options.crowd, 0.99)
     targets.at_least("crowds whose kept calls were on time", on_time, options.crowds)
     targets.at_most("seconds to the first ending", min(ended, default=math.inf), RECOVERY_SECONDS)
-    targets.at_most("p99 ms after those seconds", p99(Outcome(recovered)), P99_MS)
+    targets.at_most("p99 ms after those seconds", p99(Outcome(recovered)), options.p99)
     targets.exit()
 
 

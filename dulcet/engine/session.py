@@ -398,6 +398,11 @@ class Session(_SessionBase[Event]):
         """How much of an open utterance is waiting. A `feed` of nothing measures it."""
         return max(track.unmeasured_seconds for track in self._tracks)
 
+    @property
+    def owed_seconds(self) -> float:
+        """The work that has been put off, as seconds of audio that cost as much."""
+        return sum(track.owed_seconds for track in self._tracks) / len(self._tracks)
+
     def voiceprints(self) -> dict[tuple[int, int], Voiceprint]:
         """By channel and talker, for `recurring_voice`. Never store, log or send them."""
         return {

@@ -31,6 +31,8 @@ _LOUD_POWER = 10 ** (LOUD_DBFS / 10)
 _BATCH_BLOCKS = 4
 # Measuring this close to the end of the silence is seldom undone by speech resuming.
 _ADVANCE_BLOCKS = 2
+# Of what a call costs a server, as profiled.
+_MEASURING_SHARE = 0.35
 
 
 class Track(TimedTrack):
@@ -103,6 +105,14 @@ class Track(TimedTrack):
         """How much of an open utterance is left for `work_ahead`, or else for its end."""
         segmenter = self._segmenter
         return (segmenter.span.end - self._unread) * BLOCK_SECONDS if segmenter.is_open else 0.0
+
+    @property
+    def owed_seconds(self) -> float:
+        """The work that an open utterance has put off, as seconds of audio that cost as much."""
+        segmenter = self._segmenter
+        if self._extractor.works_at_end and segmenter.is_open and not self._measurement:
+            return (segmenter.span.end - segmenter.span.start) * BLOCK_SECONDS
+        return _MEASURING_SHARE * self.unmeasured_seconds
 
     @property
     def bufferable_seconds(self) -> float:

@@ -59,6 +59,7 @@ class Extractor:
         position = {name: index for index, name in enumerate(computed)}
         self.picks = np.array([position[name] for name in plan.names], np.intp)
         self.is_slow = any(each.is_slow for each in self.sets)
+        self.works_at_end = any(each.works_at_end for each in self.sets)
         self.needs_samples = any(each.needs_samples for each in self.sets)
         self.needs_script = any(each.needs_script for each in self.sets)
 

@@ -172,8 +172,6 @@ class Connection:
             self._incoming.pause_reading()
         if self._stream is not None and self._is_reading:
             self._pacer.after_read(self._stream, now)
-            if self._stream.inbox.is_live(now):
-                self._shared.scheduler.live_seconds += time.perf_counter() - now
 
     @property
     def _is_behind(self) -> bool:

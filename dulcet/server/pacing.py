@@ -57,9 +57,9 @@ class ReadPacer:
         if stream.inbox.is_due:
             stream.on_fed = self._resume_when_needed
             return
-        # A full worker keeps its time for scores, and lets `speech_start` be later.
-        adapter = self._adapter
-        most = adapter.max_unread_seconds if scheduler.room else adapter.full_max_unread_seconds
+        # A nearly full worker keeps its time for scores, and lets `speech_start` be later.
+        adapter, is_nearly_full = self._adapter, scheduler.admission.is_nearly_full
+        most = adapter.full_max_unread_seconds if is_nearly_full else adapter.max_unread_seconds
         if adapter.may_flush and now < scheduler.flushed_at + _FLUSHING_SECONDS:
             most = _UNREAD_FLUSH_SECONDS
         unread, until_score = now - self._read_at, stream.inbox.seconds_to_possible_score

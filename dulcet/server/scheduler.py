@@ -19,10 +19,10 @@ from operator import attrgetter
 from dulcet.engine.activity import Activity
 from dulcet.engine.session import Session
 from dulcet.errors import DulcetError, ProtocolError
-from dulcet.server.admission import Admission, Sample
+from dulcet.server.admission import Admission
 from dulcet.server.feeding import Outcome, Timed, feed, timed_feed
 from dulcet.server.inbox import Batch, Inbox
-from dulcet.server.shedding import Shedder
+from dulcet.server.load import LoadMeter
 
 _BUSY_TICK_SECONDS, _IDLE_TICK_SECONDS = 0.01, 0.05
 # How long the event loop works before it reads the sockets again.
@@ -32,20 +32,17 @@ _LEAST_BULK_SHARE = 0.04
 _BULK_AT_ONCE = 2
 # A stream in a call, and a command, each cost about as much as this much more audio would.
 _OVERHEAD_SECONDS, _COMMAND_SECONDS = 0.1, 3.0
-# A full worker feeds no less audio at once than this, unless that could delay a score.
+# A nearly full worker feeds no less audio at once than this, unless that could delay a score.
 _FULL_WORKERS_BATCH_SECONDS = 0.3
 # A busy worker measures utterances in its spare time, in pieces this long, or else when they end.
 _PIECE_SECONDS = 2.5
 _MEMORY = 0.9
-_SOME_WORK = 0.1
-# Slowdown is judged from jobs of at least this much CPU time, over about this much in all.
-_LONG_JOB_SECONDS, _JOB_MEMORY_SECONDS = 0.05, 0.5
-# If live streams fill less of the time than this, holding some back would not help the others.
-_LEAST_WORK = 0.5
+# While streams that are served first run late, this share of them stays so at each step.
+_STILL_PROMPT = 0.88
 # A stream that has sent no audio for this long costs nothing, so ending it would gain nothing.
 _SILENT_SECONDS = 2.0
 # Telling hundreds of ended streams at once would make the others late.
-_TOLD_IN_A_TICK = 4
+_TOLD_IN_SPARE_TIME = 2
 _LATE_ERROR = "this worker could not keep up, so it ended its newest streams"
 
 
@@ -59,6 +56,7 @@ class Stream:
         on_overload: Is told that the stream must end, and queues an `End` if it has not.
         activity: What the session has reported of it, for `on_outcome` to take.
         on_fed: Is called after the next feed, once.
+        owed_seconds: The session's, when it was last fed, and the audio taken since.
     """
 
     session: Session
@@ -67,6 +65,7 @@ class Stream:
     on_overload: Callable[[DulcetError], None]
     activity: list[Activity] = field(default_factory=list)
     on_fed: Callable[[], None] | None = None
+    owed_seconds: float = 0.0
     is_running: bool = False
     is_ended_early: bool = False
 
@@ -82,11 +81,9 @@ class Scheduler:
 
     def __init__(self, admission: Admission, threads: int = 0, cores: float = 1.0) -> None:
         self.admission = admission
-        self.live_seconds = 0.0
-        """Wall time spent on live streams since the last tick. Connections add their reading."""
         self.flushed_at = -math.inf
         """When a client last sent `flush`. Connections set it."""
-        self._threads, self._cores = threads, cores
+        self._threads, self._meter = threads, LoadMeter(threads, cores)
         self._pool = ThreadPoolExecutor(threads, "dulcet-scoring") if threads else None
         # Dictionaries, for their order: that of admission, and that of becoming due.
         self._admitted: dict[Stream, None] = {}
@@ -95,14 +92,14 @@ class Scheduler:
         self._unmeasured: dict[Stream, None] = {}
         self._running: dict[Stream, bool] = {}
         self._deferred: defaultdict[int, list[Callable[[], None]]] = defaultdict(list)
-        self._shedder = Shedder(admission.tuning.shedding, self._talking)
+        # The newest streams of a late worker, which are served last, each with its place.
+        self._held: dict[Stream, int] = {}
         self._untold: deque[Stream] = deque()
         self._ticker: asyncio.TimerHandle | None = None
-        self._is_round_planned, self._live_audio_seconds = False, 0.0
+        self._is_round_planned = False
         # What recent calls took and held, which says how much audio fits in a slice.
         self._feeding_seconds, self._fed_seconds = _SLICE_SECONDS, 1.0
-        self._job_seconds = self._job_cpu_seconds = _JOB_MEMORY_SECONDS
-        self._ticked_at = self._cpu_at_tick = self._bulk_due_at = 0.0
+        self._ticked_at = self._bulk_due_at = self._shed_at = 0.0
 
     @property
     def streams(self) -> int:
@@ -112,7 +109,7 @@ class Scheduler:
     def room(self) -> float:
         """How many more streams would be admitted."""
         room = self.admission.capacity - self.streams if self._admitted else math.inf
-        return room if room >= 1 and not self._shedder.held else 0
+        return room if room >= 1 and not self._held else 0
 
     @property
     def gathers_audio(self) -> bool:
@@ -124,7 +121,8 @@ class Scheduler:
         self._admitted[stream] = None
         self._expect(stream)
         if self._ticker is None:
-            self._ticked_at, self._cpu_at_tick = time.perf_counter(), time.process_time()
+            self._ticked_at = time.perf_counter()
+            self._meter.restart()
             self._plan_tick()
 
     def offer(self, stream: Stream) -> None:
@@ -154,36 +152,38 @@ class Scheduler:
         if self._admitted or self._deferred or self._untold or self.admission.is_busy:
             self._plan_tick()
         self._call_deferred()
-        sample = self._sample(elapsed)
-        is_working = self.admission.work > _LEAST_WORK
-        waits = [(now - each.inbox.deadline, each) for each in self._due if is_working]
-        ended = self._shedder.observe(now, elapsed, self._live_audio_seconds, waits)
-        self._live_audio_seconds = 0.0
-        if share := self.admission.observe(elapsed, sample):
-            talking = self._talking()[::-1]
-            ended += talking[: math.ceil(share * len(talking) - 1e-9)]
-        if ended:
-            self._end(ended)
-            self.admission.note_kept(self.streams, sample)
-        self._tell_ended()
+        admission, tuning = self.admission, self.admission.tuning
+        waits = {each: now - each.inbox.deadline for each in self._due if admission.is_loaded}
+        longest = max(waits.values(), default=0.0)
+        is_late, running = longest > tuning.late_wait, self._running.values()
+        sample = self._meter.sample(elapsed, self.streams, running, is_late=is_late)
+        admission.observe(elapsed, sample)
+        if longest < tuning.usual_wait:
+            self._held = {}
+        if now > self._shed_at and (longest > tuning.long_wait or admission.is_crowded_out):
+            self._shed_at = now + tuning.usual_wait
+            self._shed(waits, may_end=is_late or admission.is_crowded_out)
+        self._tell_ended(1)
+
+    def _shed(self, waits: dict[Stream, float], *, may_end: bool) -> None:
+        """End the streams that the worker cannot carry, or else hold more of them back."""
+        talking, tuning = self._talking(), self.admission.tuning
+        if may_end and (ended := talking[self.admission.keep(len(talking)) :]):
+            self._held = {}
+            for stream in reversed(ended):
+                del self._admitted[stream]
+                stream.is_ended_early = True
+                self._untold.append(stream)
+                self.offer(stream)
+        elif any(waits[each] > tuning.long_wait for each in waits.keys() - self._held.keys()):
+            prompt = int(_STILL_PROMPT * sum(each not in self._held for each in talking))
+            self._held = {each: place for place, each in enumerate(talking[prompt:])}
 
     def _call_deferred(self) -> None:
         now = time.perf_counter() / _BUSY_TICK_SECONDS
         for tick in [tick for tick in self._deferred if tick <= now]:
             for callback in self._deferred.pop(tick):
                 callback()
-
-    def _sample(self, elapsed: float) -> Sample:
-        work, self.live_seconds = self.live_seconds + elapsed * sum(self._running.values()), 0.0
-        load = work
-        if self._threads:
-            # A slow feature set may have threads of its own, which only CPU time shows.
-            cpu, self._cpu_at_tick = time.process_time() - self._cpu_at_tick, time.process_time()
-            # It also shows fast senders and exports, which must not keep calls out.
-            is_theirs = all(self._running.values()) and self.admission.work > _SOME_WORK
-            load = max(work / self._threads, cpu / self._cores if is_theirs else 0)
-        slowdown = self._job_seconds / self._job_cpu_seconds
-        return Sample(self.streams, work, load, max(slowdown, 1))
 
     def _talking(self) -> list[Stream]:
         silent_before = time.perf_counter() - _SILENT_SECONDS
@@ -194,16 +194,8 @@ class Scheduler:
             and each not in self._bulk
         ]
 
-    def _end(self, streams: list[Stream]) -> None:
-        for stream in streams:
-            if stream in self._admitted:
-                del self._admitted[stream]
-                stream.is_ended_early = True
-                self._untold.append(stream)
-                self.offer(stream)
-
-    def _tell_ended(self) -> None:
-        for _ in range(min(_TOLD_IN_A_TICK, len(self._untold))):
+    def _tell_ended(self, most: int) -> None:
+        for _ in range(min(most, len(self._untold))):
             self._untold.popleft().on_overload(ProtocolError(_LATE_ERROR, code="over_capacity"))
 
     def _plan_round(self) -> None:
@@ -222,17 +214,17 @@ class Scheduler:
             for stream in chosen[: self._threads - len(self._running)]:
                 self._start_in_thread(stream, is_live=stream not in bulk)
             return
-        if live:
-            self._feed_here(live)
-            self.live_seconds += time.perf_counter() - now
-        if not live or now > self._bulk_due_at:
-            started = time.perf_counter()
-            if self._untold:
-                self._tell_ended()
-            elif bulk:
-                self._feed_here(bulk[:1])
-            elif self._unmeasured and not live:
+        with self._meter.feeding():
+            if live:
+                self._feed_here(live)
+            elif self._unmeasured and not (bulk or self._untold):
                 self._measure(next(iter(self._unmeasured)))
+        self._meter.had_bulk |= bool(bulk or self._untold)
+        started = time.perf_counter()
+        if self._untold and not live:
+            self._tell_ended(_TOLD_IN_SPARE_TIME)
+        elif bulk and not self._untold and (not live or now > self._bulk_due_at):
+            self._feed_here(bulk[:1])
             self._bulk_due_at = started + (time.perf_counter() - started) / _LEAST_BULK_SHARE
         # What fell due meanwhile is then read before the next round, and not after it.
         self._call_deferred()
@@ -240,32 +232,27 @@ class Scheduler:
             self._plan_round()
 
     def _measure(self, stream: Stream) -> None:
-        started = time.perf_counter()
-        [outcome] = feed([(stream.session, Batch(bytearray(), started))])
-        self._conclude(stream, outcome, was_full=False)
-        self.live_seconds += time.perf_counter() - started
+        [outcome] = feed([(stream.session, Batch(bytearray(), time.perf_counter()))])
+        self._conclude(stream, outcome, was_full=False, is_live=True)
 
     def _in_order(self) -> list[Stream]:
         live = sorted(self._due, key=attrgetter("inbox.deadline"))
-        if held := self._shedder.held:
+        if held := self._held:
             live.sort(key=lambda each: held.get(each, -1))
         return live
 
     def _take(self, stream: Stream) -> tuple[Session, Batch]:
         stream.is_running, waiting = True, stream.inbox.seconds
         batch = stream.inbox.take()
-        if stream in self._due:
-            del self._due[stream]
-            self._live_audio_seconds += waiting - stream.inbox.seconds
-        else:
-            del self._bulk[stream]
+        stream.owed_seconds += waiting - stream.inbox.seconds
+        del (self._due if stream in self._due else self._bulk)[stream]
         return stream.session, batch
 
     def _feed_here(self, streams: list[Stream]) -> None:
         """Feed the first of `streams`, as many as fit in a slice."""
         started, seconds = time.perf_counter(), 0.0
         most_seconds = _SLICE_SECONDS * self._fed_seconds / self._feeding_seconds
-        work, were_full = [], []
+        work, were_full, is_live = [], [], streams[0] in self._due
         for stream in streams:
             were_full.append(stream.inbox.is_full)
             seconds += stream.inbox.seconds
@@ -276,7 +263,7 @@ class Scheduler:
                 break
         outcomes = feed(work, work_ahead=not self.admission.is_busy)
         for stream, outcome, was_full in zip(streams, outcomes, were_full, strict=False):
-            self._conclude(stream, outcome, was_full)
+            self._conclude(stream, outcome, was_full, is_live)
         took = min(max(time.perf_counter() - started, 1e-6), 3 * _SLICE_SECONDS)
         self._feeding_seconds = _MEMORY * self._feeding_seconds + took
         self._fed_seconds = _MEMORY * self._fed_seconds + seconds
@@ -289,24 +276,23 @@ class Scheduler:
         job.add_done_callback(partial(self._end_in_thread, stream))
 
     def _end_in_thread(self, stream: Stream, job: "asyncio.Future[Timed]") -> None:
-        del self._running[stream]
+        is_live = self._running.pop(stream)
         [outcome], seconds, cpu_seconds = job.result()
-        if cpu_seconds > _LONG_JOB_SECONDS and self._threads < self._cores + 1:
-            kept = math.exp(-cpu_seconds / _JOB_MEMORY_SECONDS)
-            self._job_seconds = kept * self._job_seconds + seconds
-            self._job_cpu_seconds = kept * self._job_cpu_seconds + cpu_seconds
-        self._conclude(stream, outcome, was_full=True)
+        self._meter.note_job(seconds, cpu_seconds)
+        self._conclude(stream, outcome, was_full=True, is_live=is_live)
         self._plan_round()
 
     def _expect(self, stream: Stream) -> None:
         until_score = stream.session.seconds_to_possible_score
-        if self._pool or self.room:
+        if self._pool or not self.admission.is_nearly_full:
             wait = stream.session.bufferable_seconds
         else:
             wait = min(until_score, _FULL_WORKERS_BATCH_SECONDS)
         stream.inbox.expect(wait, until_score)
 
-    def _conclude(self, stream: Stream, outcome: Outcome, was_full: bool) -> None:
+    def _conclude(self, stream: Stream, outcome: Outcome, was_full: bool, is_live: bool) -> None:
+        owed, stream.owed_seconds = stream.owed_seconds, stream.session.owed_seconds
+        self._meter.done_seconds += (owed - stream.owed_seconds) * is_live
         if self._pool or outcome.is_last or stream.session.unmeasured_seconds < _PIECE_SECONDS:
             self._unmeasured.pop(stream, None)
         elif stream in self._admitted:

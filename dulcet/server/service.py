@@ -43,7 +43,7 @@ class StreamService:
         observer: Observer | None = None,
     ) -> None:
         scorer.warm_up()
-        is_lumpy = any(each.works_at_end for each in scorer.extractor.sets)
+        is_lumpy = scorer.extractor.works_at_end
         cores = min(usable_cores() / limits.workers, _SLOW_THREADS)
         threads = _SLOW_THREADS if scorer.extractor.is_slow else 0
         if is_lumpy:  # More threads than cores would only stretch each job, and hide the queue.

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from dulcet.protocols.adapter import End, Open
-from dulcet.server import feeding
+from dulcet.server import feeding, load
 from dulcet.server import scheduler as module
 from dulcet.server.admission import LUMPY, STEADY, Admission
 from dulcet.server.inbox import Inbox
@@ -36,7 +36,7 @@ class Call:
     def bufferable_seconds(self):
         return min(self.seconds_to_possible_score, 0.25)
 
-    unmeasured_seconds = 0
+    unmeasured_seconds = owed_seconds = 0
 
     def finish(self):
         return []
@@ -104,6 +104,7 @@ class Worker(asyncio.SelectorEventLoop):
         )
         with (
             patch.object(module, "time", clock),
+            patch.object(load, "time", clock),
             patch.multiple(feeding, time=clock, feed_together=self._feed),
         ):
             self.run_until_complete(coroutine)
@@ -145,9 +146,10 @@ class Worker(asyncio.SelectorEventLoop):
         for call, audio, _ in feeds:
             call.heard += (seconds := len(audio) / BYTES_PER_SECOND)
             ends = [call.next_end] * (call.heard >= call.next_end - 1e-6)
-            length = self._random.uniform(2, 8) if ends else 0
-            call.next_end += length
-            self._cpu += (cost := self._cost * (length if self._is_lumpy else seconds))
+            call.next_end += self._random.uniform(2, 8) if ends else 0
+            owed = call.owed_seconds + seconds
+            call.owed_seconds = owed if self._is_lumpy and not ends else 0
+            self._cpu += (cost := self._cost * (owed - call.owed_seconds))
             self.now += cost / self.speed
             results.append(ends)
         return results

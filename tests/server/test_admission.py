@@ -41,7 +41,10 @@ def test_a_full_worker_refuses_at_once_and_the_call_reaches_the_observer(native,
 
 def test_the_newest_talking_stream_is_ended_with_its_summary_and_others_go_on(native, monkeypatch):
     excess = []
-    monkeypatch.setattr(Admission, "observe", lambda *_: excess and excess.pop())
+    monkeypatch.setattr(
+        Admission, "observe", lambda self, *_: setattr(self, "is_crowded_out", bool(excess))
+    )
+    monkeypatch.setattr(Admission, "keep", lambda _, talking: talking - excess.pop())
     monkeypatch.setattr("dulcet.server.scheduler._SILENT_SECONDS", 600)
     with switchboard(native) as board, ExitStack() as stack:
         calls = []
@@ -52,7 +55,7 @@ def test_the_newest_talking_stream_is_ended_with_its_summary_and_others_go_on(na
                 calls[-1].send(audio()[:16000])
                 until(calls[-1], "speech_start")
         oldest, newest, silent = calls
-        excess.append(0.5)
+        excess.append(1)
         assert until(newest, "summary")[0]["code"] == "over_capacity"
         with pytest.raises(ConnectionClosedError, match="1013"):
             newest.recv(60)

@@ -192,3 +192,21 @@ def test_a_worker_just_over_its_limit_ends_few():
         worker.arrive(530)
         worker.run_for(12)
     assert 420 <= len(worker.kept) < 500
+
+
+def test_a_worker_that_stalls_again_and_again_ends_the_calls_that_it_cannot_serve():
+    with closing(Worker(QUICK)) as worker:
+        worker.arrive(70)
+        for _ in range(20):
+            worker.run_for(0.2)
+            worker.now += 0.2
+        assert 25 <= len(worker.kept) <= 50
+
+
+def test_losing_half_the_core_ends_little_more_than_half():
+    with closing(Worker(0.002)) as worker:
+        worker.arrive(400)
+        worker.run_for(3)
+        worker.speed = 0.5
+        worker.run_for(8)
+    assert 190 <= len(worker.kept) <= 250
