@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from dulcet.engine.events import to_json
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.engine.running import RunningScore
-from dulcet.engine.session import FeatureSession
 from dulcet.listening.calibration import Calibration
 from dulcet.listening.ranking import rank_voices
 from dulcet.listening.readings import take_readings

@@ -22,7 +22,7 @@ from pyannote.database.util import load_rttm
 from pyannote.metrics.diarization import DiarizationErrorRate
 
 from dulcet import Scorer
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.talkers.attribution import Expected
 from dulcet.training.conditions import degrade
 

@@ -8,7 +8,7 @@ import time
 
 import psutil
 
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.features.extractor import Extractor
 from dulcet.features.sets import FeaturePlan
 from dulcet.stream.files import read_audio

@@ -25,8 +25,8 @@ from dulcet.coach.measures import MEASURES
 from dulcet.coach.reference import REFERENCE_FILE, Estimator, Estimators, Range, Reference
 from dulcet.coach.speech import Speech, find_speech, phrase_of, total_cues
 from dulcet.coach.values import phrase_values, take_values
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.engine.limits import LIMITS
-from dulcet.engine.session import FeatureSession
 from dulcet.models.uncertainty import Noise
 from dulcet.stream.files import open_audio
 from dulcet.stream.scorer import Scorer

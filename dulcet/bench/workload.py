@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.engine.segmenter import FIRST_CUT_BLOCK
-from dulcet.engine.session import FeatureSession
 from dulcet.errors import AudioError
 from dulcet.features.extractor import Extractor
 from dulcet.features.kernels import Float32s

@@ -13,7 +13,7 @@ import soxr
 
 from dulcet.atomic import replacing
 from dulcet.engine.events import Utterance
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.features.extractor import Extractor
 from dulcet.features.kernels import Float32s
 from dulcet.features.sets import FeaturePlan

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dulcet.engine.events import Event
-from dulcet.engine.session import Feed, Session, feed_together
+from dulcet.engine.feature_session import Feed, feed_together
+from dulcet.engine.session import Session
 from dulcet.errors import DulcetError
 from dulcet.protocols.adapter import End, Flush, SetListeners, Skip
 from dulcet.server.errors import named

@@ -7,7 +7,8 @@ from typing import Unpack
 from dulcet.engine.activity import OnActivity
 from dulcet.engine.defaults import END_SILENCE_MS
 from dulcet.engine.events import Event
-from dulcet.engine.session import NEEDS_SCRIPT, Session
+from dulcet.engine.feature_session import NEEDS_SCRIPT
+from dulcet.engine.session import Session
 from dulcet.engine.track import OnMeasured
 from dulcet.errors import ModelError
 from dulcet.features.extractor import Extractor

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from dulcet.engine.events import Utterance
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.errors import AudioError
 from dulcet.features.aligned import AlignedSet
 from dulcet.features.extractor import Extractor

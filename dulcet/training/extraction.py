@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from dulcet.atomic import replacing
 from dulcet.engine.events import Score, Utterance
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.engine.format_check import FormatCheck
-from dulcet.engine.session import FeatureSession
 from dulcet.errors import AudioError, DulcetError, TableError
 from dulcet.features import native
 from dulcet.features.band import Band

@@ -15,7 +15,7 @@ import soxr
 from sklearn.linear_model import LogisticRegression
 
 from dulcet.engine.events import Utterance
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.features.band import BANDS, Band
 from dulcet.features.extractor import Extractor
 from dulcet.features.kernels import Float32s

@@ -13,7 +13,7 @@ from pytest import approx
 
 from dulcet.audio.decoding import G711
 from dulcet.engine.events import from_json, to_json
-from dulcet.engine.session import Feed, feed_together
+from dulcet.engine.feature_session import Feed, feed_together
 from dulcet.errors import AudioError
 from dulcet.features.statistics import WeightedMean
 from dulcet.models.uncertainty import Noise

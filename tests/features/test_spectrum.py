@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import fft, signal
 
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.features.band import (
     BANDS,
     TELEPHONE,

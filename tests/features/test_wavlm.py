@@ -15,7 +15,7 @@ import pytest
 import soundfile
 import soxr
 
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.errors import ModelError
 from dulcet.features import wavlm
 from dulcet.features.extractor import Extractor

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soxr
 
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from tests.signals import RATE, speech, timeless
 
 BLEED = 0.1

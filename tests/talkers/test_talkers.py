@@ -10,7 +10,7 @@ import soxr
 
 from dulcet import Scorer
 from dulcet.engine.events import to_json
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.errors import AudioError
 from dulcet.features.band import TELEPHONE, WIDE, Filter, band_pass
 from dulcet.stream.voiceprints import recurring_voice

@@ -48,7 +48,7 @@ def command(
 
     from dulcet.cli.batch import for_each_file
     from dulcet.cli.terminal import printable
-    from dulcet.engine.session import FeatureSession
+    from dulcet.engine.feature_session import FeatureSession
     from dulcet.engine.track import TrackEvent
     from dulcet.errors import AudioError
     from dulcet.features.band import BANDS

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from dulcet.engine.events import Utterance
-from dulcet.engine.session import FeatureSession
+from dulcet.engine.feature_session import FeatureSession
 from dulcet.features.band import TELEPHONE, Filter, band_pass
 from dulcet.features.extractor import Extractor
 from dulcet.features.kernels import Float32s
