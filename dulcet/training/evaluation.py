@@ -100,7 +100,8 @@ def evaluate(model: str | Path, tables: Tables, labelling: Labelling | None = No
 def _score_audio(scorer: Scorer, voices: Voices, judged: set[str]) -> tuple[list[str], Float64s]:
     """The voices that could be scored, and each one's likability and merits."""
     recordings = [each for each in voices.recordings if each.voice in judged]
-    found = run_all("Scoring", [partial(_scores, scorer, each.file) for each in recordings])
+    jobs = [partial(_scores, scorer, each.file) for each in recordings]
+    found = run_all("Scoring", jobs, may_fork=True)
     report_unscorable(voices, recordings, [bool(scores) for scores in found])
     ids, voice = encode(
         [r.voice for r, scores in zip(recordings, found, strict=True) for _ in scores]

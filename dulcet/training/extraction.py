@@ -5,7 +5,7 @@ import importlib.metadata
 import io
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from functools import cache, partial
 from pathlib import Path
@@ -124,7 +124,7 @@ def extract(
     recordings = tuple(each for each in voices.recordings if each.voice in wanted)
     if Extractor(plan).needs_script:
         _check_scripts(voices, recordings)
-    rows = run_all("Extracting features", _jobs(recordings, plan, own_plans or {}, conditions))
+    rows = _extract_all("Extracting features", recordings, plan, own_plans or {}, conditions)
     report_unscorable(voices, recordings, [len(each[0]) > 0 for each in rows])
     return {
         condition: _gather(plan, recordings, [each[index] for each in rows])
@@ -140,7 +140,7 @@ def extract_copies(
 ) -> Utterances:
     """The utterances of degraded copies, which may hold none. It raises as `extract` does."""
     description = f"Copies {CONDITIONS[condition].description}"
-    rows = run_all(description, _jobs(recordings, plan, own_plans or {}, [condition]))
+    rows = _extract_all(description, recordings, plan, own_plans or {}, [condition])
     return _gather(plan, tuple(recordings), [each[0] for each in rows])
 
 
@@ -206,20 +206,22 @@ def _check_scripts(voices: Voices, recordings: Sequence[Recording]) -> None:
         )
 
 
-def _jobs(
+def _extract_all(
+    description: str,
     recordings: Sequence[Recording],
     plan: FeaturePlan,
     own_plans: Mapping[str, FeaturePlan],
     conditions: Sequence[str],
-) -> list[Callable[[], list[Float64s]]]:
+) -> list[list[Float64s]]:
     plans = [own_plans.get(each.voice, plan) for each in recordings]
     ready = {
         each: (Extractor(each), _engine_key() + msgspec.json.encode(each)) for each in {*plans}
     }
-    return [
+    jobs = [
         partial(_cached_rows, *ready[own], conditions, recording)
         for own, recording in zip(plans, recordings, strict=True)
     ]
+    return run_all(description, jobs, may_fork=True)
 
 
 @cache
