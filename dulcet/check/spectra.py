@@ -82,7 +82,7 @@ def match(first: Float32s, second: Float32s) -> Match:
     """Of two recordings' `cepstra`."""
     step = -(-max(len(first), len(second)) // _MAX_MATCHED_FRAMES)
     first, second = (_unit(each, step) for each in (first, second))
-    costs = _warping_costs(1 - first @ second.T)
+    costs = _warping_costs(first, np.ascontiguousarray(second.T))
     lacking = len(costs) - 1 - int(costs.argmin())
     return Match(float(costs[-1]), float(costs.min()), lacking * step * _HOP / RATE)
 
@@ -95,19 +95,25 @@ def _unit(cepstra: Float32s, step: int) -> Float32s:
 
 
 @kernel
-def _warping_costs(costs: Float32s) -> Float64s:
-    """For each row, the mean cost of dynamic time warping as far as that row's last column."""
-    rows, columns = costs.shape
+def _warping_costs(first: Float32s, second: Float32s) -> Float64s:
+    """For each row of `first`, the mean cost of dynamic time warping to `second`'s last column."""
+    rows, columns = len(first), second.shape[1]
     previous, current = np.full(columns + 1, np.inf), np.full(columns + 1, np.inf)
-    previous[0], means = 0, np.empty(rows)
+    previous[0], means, costs = 0, np.empty(rows), np.empty(columns, np.float32)
     for row in range(rows):
-        current[0] = np.inf
+        # A row at a time, since a whole matrix of costs takes longer to allocate than to search.
+        costs[:] = 1
+        for cepstrum in range(len(second)):
+            value = first[row, cepstrum]
+            for column in range(columns):
+                costs[column] -= value * second[cepstrum, column]
+        current[0] = total = np.inf
         for column in range(columns):
-            cost = costs[row, column]
             # Lingering on a frame costs extra, or one vowel would stand in for whole words.
-            straight = min(previous[column + 1], current[column]) + cost + 0.15
-            current[column + 1] = min(previous[column] + 2 * cost, straight)
-        means[row] = current[columns] / (row + 1 + columns)
+            straight = costs[column] + 0.15
+            from_above = min(previous[column] + 2 * costs[column], previous[column + 1] + straight)
+            current[column + 1] = total = min(from_above, total + straight)
+        means[row] = total / (row + 1 + columns)
         previous, current = current, previous
     return means
 
