@@ -20,6 +20,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from dulcet.errors import DulcetError
 
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/cpu.max")
@@ -52,12 +54,19 @@ def in_order(
     `job` must give all that it does as its result, its exception or a warning, which must pickle.
     """
     workers = max(min(math.ceil(usable_cores()), len(items)), 1)
-    if may_fork and workers > 1 and sys.platform == "linux" and threading.active_count() == 1:
-        yield from _in_processes(lambda index: job(items[index]), len(items), workers)
-        return
+    forks = may_fork and workers > 1 and sys.platform == "linux" and threading.active_count() == 1
+    # The workers fill the cores, so BLAS's own threads would only wait for each other.
+    with threadpool_limits(1, user_api="blas"):
+        run = _in_processes if forks else _in_threads
+        yield from run(lambda index: job(items[index]), len(items), workers)
+
+
+def _in_threads(
+    job: Callable[[int], _Result], count: int, workers: int
+) -> Generator[Future[_Result], None, None]:
     pool = ThreadPoolExecutor(workers)
     try:
-        yield from _started_ahead((pool.submit(job, item) for item in items), workers)
+        yield from _started_ahead((pool.submit(job, n) for n in range(count)), workers)
         pool.shutdown()
     finally:
         pool.shutdown(cancel_futures=True)

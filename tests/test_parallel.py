@@ -85,3 +85,20 @@ def test_no_worker_outlives_its_parent(how):
         assert parent.communicate(timeout=60)[1] == ""
     assert len(workers) == 3
     wait_for(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers))
+
+
+@on_linux
+@pytest.mark.parametrize("may_fork", [True, False])
+def test_workers_do_not_each_start_a_blas_thread_for_every_core(may_fork):
+    output, errors = start(f"""
+        import numpy
+        from threadpoolctl import threadpool_info, threadpool_limits
+
+        def threads(_):
+            return max(each["num_threads"] for each in threadpool_info())
+
+        threadpool_limits(2)
+        futures = parallel.in_order(threads, range(3), may_fork={may_fork})
+        print(*(each.result() for each in futures), threads(None))
+    """).communicate()
+    assert (output, errors) == ("1 1 1 2\n", "")

@@ -22,7 +22,7 @@ MODULES_BY_EXTRA = {
     "livekit": ["livekit"],
     "pipecat": ["pipecat"],
     "postgres": ["psycopg"],
-    "train": ["matplotlib", "onnx", "scipy", "sklearn", "soundfile", "threadpoolctl"],
+    "train": ["matplotlib", "onnx", "scipy", "sklearn", "soundfile"],
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _DATA_FORMATS = ("csv", "json", "jsonl")
