@@ -5,6 +5,7 @@ threads fill three cores at most. Forked processes fill them all, and share the 
 Forking is safe only on Linux, in a process with one thread. Elsewhere threads are used.
 """
 
+import gc
 import math
 import multiprocessing
 import os
@@ -84,6 +85,8 @@ def _in_processes(
 ) -> Generator[Future[_Result], None, None]:
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherit, (job,))
+    # A worker that collected this process's garbage could wait for ever for that object's threads.
+    gc.freeze()
     try:
         for future in _started_ahead((pool.submit(_run, n) for n in range(count)), workers):
             result, error, caught = future.result()
@@ -98,6 +101,7 @@ def _in_processes(
     except BrokenExecutor as error:
         raise DulcetError("a worker process was killed, perhaps for lack of memory") from error
     finally:
+        gc.unfreeze()
         for child in set(multiprocessing.active_children()) - others:
             child.kill()
         pool.shutdown()

@@ -102,3 +102,24 @@ def test_workers_do_not_each_start_a_blas_thread_for_every_core(may_fork):
         print(*(each.result() for each in futures), threads(None))
     """).communicate()
     assert (output, errors) == ("1 1 1 2\n", "")
+
+
+@on_linux
+def test_a_worker_never_collects_its_parents_garbage():
+    # Freeing something that has threads, as PyAV's filters do, would wait for them for ever.
+    output, errors = start("""
+        import gc
+
+        class Garbage:
+            def __del__(self):
+                print("freed by the parent:", os.getpid() == parent)
+
+        gc.disable()
+        parent, cycle = os.getpid(), Garbage()
+        cycle.itself = cycle
+        del cycle
+        list(parallel.in_order(lambda _: gc.collect(), range(3)))
+        gc.collect()
+        print("done")
+    """).communicate()
+    assert (output, errors) == ("freed by the parent: True\ndone\n", "")
