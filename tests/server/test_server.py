@@ -140,8 +140,7 @@ def test_fragmented_and_whole_messages_keep_their_order(url, native):
 
 def test_a_busy_worker_reads_less_often_and_loses_nothing(url, native, monkeypatch):
     pauses, pause = [], sockets.Socket.pause_reading
-    monkeypatch.setattr(admission, "_BUSY_LOAD", -1)
-    monkeypatch.setattr(admission, "_IDLE_LOAD", -1)
+    monkeypatch.setattr(admission, "_BUSY_LOADS", (-1, -1))
     monkeypatch.setattr(sockets.Socket, "pause_reading", lambda self: pauses.append(pause(self)))
     with connect(url) as socket:
         socket.recv()
@@ -161,8 +160,7 @@ def test_a_busy_worker_takes_all_that_has_gathered_before_it_pauses_again(native
         backlogs[-1] += len(audio)
         put_audio(inbox, audio, now)
 
-    monkeypatch.setattr(admission, "_BUSY_LOAD", -1)
-    monkeypatch.setattr(admission, "_IDLE_LOAD", -1)
+    monkeypatch.setattr(admission, "_BUSY_LOADS", (-1, -1))
     monkeypatch.setattr(Inbox, "put_audio", count)
     monkeypatch.setattr(sockets.Socket, "pause_reading", lambda s: backlogs.append(0) or pause(s))
     frame = header(1920) + bytes(1920)
@@ -176,8 +174,7 @@ def test_a_busy_worker_takes_all_that_has_gathered_before_it_pauses_again(native
 
 def test_a_busy_worker_reads_sooner_once_it_has_been_sent_a_flush(native, monkeypatch):
     waits, defer = [], Scheduler.defer
-    monkeypatch.setattr(admission, "_BUSY_LOAD", -1)
-    monkeypatch.setattr(admission, "_IDLE_LOAD", -1)
+    monkeypatch.setattr(admission, "_BUSY_LOADS", (-1, -1))
     monkeypatch.setattr(Scheduler, "defer", lambda s, t, then: waits.append(t) or defer(s, t, then))
 
     def longest_wait(socket):
