@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -51,6 +52,12 @@ def run(*arguments: object) -> None:
 def import_calls(folder: Path) -> None:
     database = f"sqlite:///{folder.parent}.db"
     run("import", folder.parent, "--channel", 1, "--trust-file-times", "--database", database)
+
+
+def rank(folder: Path) -> None:
+    # Features that an earlier run had cached would flatter it.
+    with patch.dict(os.environ, XDG_CACHE_HOME=f"{folder.parent}.cache"):
+        run("rank", folder)
 
 
 def check_build(folder: Path) -> None:
@@ -106,7 +113,7 @@ def main() -> None:
         commands = {
             "score": (partial(run, "score"), CALLS),
             "import": (import_calls, CALLS),
-            "rank": (partial(run, "rank"), [TAKE]),
+            "rank": (rank, [TAKE]),
             "check": (partial(run, "check", "--spec", "acx"), [TAKE]),
             "against": (check_build, [TAKE]),
             "coach": (partial(run, "coach"), [TAKE]),
