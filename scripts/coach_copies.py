@@ -6,6 +6,7 @@ benchmarks/coach.py plants its faults by other methods, so keep the two apart.
 from dataclasses import dataclass
 
 import av
+import av.filter
 import numpy as np
 import soxr
 from scipy import signal

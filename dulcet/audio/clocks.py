@@ -55,7 +55,8 @@ class TimestampClock:
     def skip(self, packet: "av.Packet[Any]") -> None:
         """Pass over a packet that did not decode."""
         self._has_skipped = True
-        if packet.size <= _AMR_PAUSE_BYTES and "amr" in packet.stream.codec_context.name:
+        is_amr = packet.stream is not None and "amr" in packet.stream.codec_context.name
+        if is_amr and packet.size <= _AMR_PAUSE_BYTES:
             self.open_pause_seconds += _AMR_PACKET_SECONDS
             return
         self.suspect_damage()

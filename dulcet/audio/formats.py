@@ -74,7 +74,7 @@ def open_container(file: Any, demuxer: str | None, options: dict[str, str]) -> I
         # FFmpeg would otherwise decode a picture of any size, only to describe it.
         "codec_whitelist": _audio_decoders(),
     }
-    arguments: dict[str, Any] = {"container_options": options | restrictions, **_TOLERATE_TAGS}
+    arguments: dict[str, Any] = {"container_options": restrictions | options, **_TOLERATE_TAGS}
     container: InputContainer = av.open(file, "r", demuxer, **arguments)
     return container
 

@@ -10,6 +10,7 @@ import av
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dulcet.audio.formats import open_container
 from dulcet.check.faults import FaultFinder, merged
 from dulcet.check.findings import Finding
 from dulcet.check.frames import DIGITAL_SILENCE, FramePowers, decibels, runs, speech_frames
@@ -122,7 +123,7 @@ def _quietest(powers: Float64s) -> tuple[float, bool]:
 
 def read_encoding(path: Path) -> Encoding:
     try:
-        with path.open("rb") as file, av.open(file, "r") as container:
+        with path.open("rb") as file, open_container(file, None, {}) as container:
             stream = container.streams.audio[0]
             codec = stream.codec_context.codec
             packets = islice(container.demux(stream), _PACKETS_SAMPLED)

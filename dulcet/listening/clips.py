@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import av
+import av.filter
 import numpy as np
 import soxr
 

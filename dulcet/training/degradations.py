@@ -4,6 +4,7 @@ import io
 from typing import Any, Literal
 
 import av
+import av.filter
 import numpy as np
 import scipy  # It loads scipy.signal on first use, which spares commands that degrade nothing.
 import soundfile

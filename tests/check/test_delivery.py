@@ -78,6 +78,16 @@ def test_a_peak_fails_acx(tmp_path):
     assert list(kinds(check_file(saved(tmp_path / "a.wav", samples), "acx").findings)) == ["peak"]
 
 
+def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path):
+    path = tmp_path / "a.wav"
+    with soundfile.SoundFile(path, "w", RATE, 1, "FLOAT") as file:
+        file.title = "Jose, chapter one"
+        file.write(master())
+    plain = check_file(path, "acx")
+    path.write_bytes(path.read_bytes().replace(b"Jose, ", "José, ".encode("latin-1")))
+    assert plain.passed and check_file(path, "acx") == plain
+
+
 def test_padding_with_zeros_hides_no_noise(tmp_path):
     verdict = check_file(saved(tmp_path / "a.wav", np.pad(master(noise=-52), RATE)), "acx")
     assert verdict.measures.noise_floor == pytest.approx(-52, abs=0.5)

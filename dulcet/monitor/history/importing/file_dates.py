@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 
 import av
 
+from dulcet.audio.formats import open_container
 from dulcet.monitor.calls import now_ms
 from dulcet.monitor.history.importing.dates import (
     Order,
@@ -94,7 +95,7 @@ class FileFacts:
         with (
             suppress(av.FFmpegError),
             path.open("rb") as file,
-            av.open(file, "r", options=options, metadata_errors="replace") as container,
+            open_container(file, None, options) as container,
         ):
             for each in (
                 *(track.metadata for track in container.streams.audio),
