@@ -120,7 +120,7 @@ def coded(samples, rate, codec, coded_rate, bit_rate=None):
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate=coded_rate, layout="mono")
-        stream.bit_rate = bit_rate or 0
+        stream.codec_context.bit_rate = bit_rate or 0
         resampled = np.clip(soxr.resample(samples, rate, coded_rate), -1, 1)
         frame = av.AudioFrame.from_ndarray(resampled[None], format="flt", layout="mono")
         frame.rate = coded_rate

@@ -34,11 +34,11 @@ class Recording:
         self._containers = ExitStack()
         try:
             self._part, self._container, self._tracks = self._open_first()
-            self.sample_rate = max(check_rate(track.rate) for track in self._tracks)
+            self.sample_rate = max(check_rate(track.codec_context.rate) for track in self._tracks)
         except BaseException:
             self.close()
             raise
-        self.channels = sum(track.channels for track in self._tracks)
+        self.channels = sum(track.codec_context.channels for track in self._tracks)
 
     def close(self) -> None:
         self._containers.close()
@@ -105,7 +105,7 @@ class Recording:
             is_unknown = container.streams.audio[0].codec_context is None
             cause = "FFmpeg has no decoder for its codec" if is_unknown else "no valid frame"
             raise AudioError(f"not readable as audio ({cause})")
-        if (channels := sum(track.channels for track in tracks)) > MAX_CHANNELS:
+        if (channels := sum(track.codec_context.channels for track in tracks)) > MAX_CHANNELS:
             message = f"there are {channels} channels, not 1 to {MAX_CHANNELS}"
             raise AudioError(message, code="bad_format")
         for number, track in enumerate(container.streams.audio, 1):
@@ -132,7 +132,7 @@ class Recording:
             reads = [demux(container) for container in containers]
         else:
             reads = list(tee(demux(self._container), count))
-        channels = [track.channels for track in self._tracks]
+        channels = [track.codec_context.channels for track in self._tracks]
         tracks = [
             TrackReader(part, container, track.index, self.losses).read(
                 packets, BlockMaker(self.sample_rate, width, self._block_seconds, self.losses)
@@ -145,4 +145,5 @@ class Recording:
 
 
 def _can_decode(track: av.AudioStream) -> bool:
-    return track.codec_context is not None and track.rate > 0 and track.channels > 0
+    codec = track.codec_context
+    return codec is not None and codec.rate > 0 and codec.channels > 0

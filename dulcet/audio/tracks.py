@@ -44,7 +44,7 @@ class TrackReader:
         self._stream = cast(av.AudioStream, container.streams[index])
         self._clock = clock_for(container, has_lost_fragments=part.has_lost_fragments)
         self._decoder = self._make_decoder()
-        self._stated_rate = self._stream.rate
+        self._stated_rate = self._stream.codec_context.rate
         self._is_cut = False
         self._last_packet_seconds = 0.0
 

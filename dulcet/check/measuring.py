@@ -130,7 +130,7 @@ def read_encoding(path: Path) -> Encoding:
             sizes = [packet.size for packet in packets if packet.size][:-1] or [0]
             # At a constant bit rate, MP3's frames differ only by a byte of padding.
             is_constant = max(sizes) - min(sizes) <= 1
-            bit_rate = (stream.bit_rate or container.bit_rate or 0) / 1000
+            bit_rate = (stream.codec_context.bit_rate or container.bit_rate or 0) / 1000
             return Encoding(codec.canonical_name, codec.lossless, bit_rate, is_constant)
     except (av.FFmpegError, IndexError, AttributeError):
         return Encoding(path.suffix.lstrip(".").lower() or "raw audio", False, 0, True)

@@ -37,7 +37,7 @@ def saved(path, samples, rate=RATE):
 def mp3(path, samples, rate=RATE, bit_rate=192_000, **options):
     with av.open(path, "w") as output:
         stream = output.add_stream("libmp3lame", rate=rate, layout="mono", options=options)
-        stream.bit_rate = bit_rate
+        stream.codec_context.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
         frame.rate = rate
         output.mux([*stream.encode(frame), *stream.encode(None)])
@@ -97,7 +97,8 @@ def test_padding_with_zeros_hides_no_noise(tmp_path):
     ("encoding", "passes"),
     [
         ({}, True),
-        ({"bit_rate": 128_000}, False),
+        # The encoder in PyAV 19.2 fails to flush its bit reservoir at this rate.
+        ({"bit_rate": 128_000, "reservoir": "0"}, False),
         ({"rate": 48000}, False),
         ({"bit_rate": 256_000, "abr": "1"}, False),
     ],
