@@ -1,6 +1,6 @@
 """Calls that one core holds, against the baseline: python benchmarks/capacity.py [AUDIO]...
 
-Each protocol takes about three minutes.
+Each protocol takes about twelve minutes.
 """
 
 import argparse

@@ -24,7 +24,8 @@ DATA = Path(os.environ.get("DULCET_DATA", Path(__file__).parents[2] / "shared" /
 PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
 BASELINE_COMMIT = "09cfa3a"
 P99_MS = 100
-LOAD_SECONDS = 10
+# A call costs a quarter more once it is 16 s old than it does before.
+LOAD_SECONDS = 40
 
 
 def baseline_folder() -> Path:

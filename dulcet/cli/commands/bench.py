@@ -35,7 +35,7 @@ _SECONDS = options.Number(1, 7.5)
     help="Measure this many streams, in place of the search for capacity. May be repeated.",
 )
 @click.option("--max-streams", type=click.IntRange(1, 10_000), default=2000, help="For the search.")
-@click.option("--seconds", type=options.Number(3, 600), default=10, help="At each level of load.")
+@click.option("--seconds", type=options.Number(3, 600), default=40, help="At each level of load.")
 @click.option(
     "--p99", "p99_ms", type=options.Number(0), default=100, help="Milliseconds that must hold."
 )
@@ -57,7 +57,7 @@ def command(
 ) -> None:
     """Measure latency and capacity, on your audio or the bundled sample.
 
-    Streams run in real time, so the defaults take a few minutes.
+    Streams run in real time, so the defaults take about ten minutes.
     """
     import msgspec
 
