@@ -27,7 +27,8 @@ _log = logging.getLogger(__name__)
 def named(error: Exception) -> DulcetError:
     """The error as a peer may hear it. A fault of our own is logged instead."""
     if isinstance(error, DulcetError):
-        return error
+        # The original's traceback would tie whoever keeps it into a cycle, for the collector.
+        return DulcetError(str(error), code=error.code)
     _log.error("A stream or upload failed", exc_info=error)
     return DulcetError("the server failed on this stream", code="internal")
 

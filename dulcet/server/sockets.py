@@ -203,6 +203,7 @@ class _Upgrade(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.http_protocol = transport.get_protocol()
 
     def data_received(self, data: bytes) -> None:
         """uvicorn passes on the whole request, which it has checked, and nothing after it."""
@@ -312,6 +313,8 @@ class WebSockets:
         elif opened.is_open:
             opened.close(WSCloseCode.INTERNAL_ERROR.value)
         await opened.wait_closed()
+        # Until it hears this, uvicorn's protocol is in a cycle that only a full collection frees.
+        upgrade.http_protocol.connection_lost(None)
 
     def _reply(self, upgrade: _Upgrade, reply: WSUpgradeResponse, opened: Socket | None) -> None:
         """Give picows the connection and its request. It checks that, and sends the reply."""
