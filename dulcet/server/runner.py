@@ -22,7 +22,8 @@ from dulcet.server.sockets import WebSockets
 _BACKLOG = 2048
 # Python collects garbage when objects have grown in number, and calls that come and go do not make
 # them grow, so each collection would be long. New objects are collected on every tick of a tenth of
-# a second instead. Walking them all stalls a full worker for two ticks, so that is seldom done.
+# a second instead. Walking them all stalls a full worker for two ticks, so that is seldom done, and
+# a call must leave no reference cycle behind.
 _COLLECTION_THRESHOLDS = 5000, 1, 2**30
 _TICKS_BETWEEN_FULL_COLLECTIONS = 9000
 
