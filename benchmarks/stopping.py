@@ -54,8 +54,7 @@ def answered(trial, liking):
 def run_until_reached(design, agreement, most, random):
     """The listeners when the page first says so. They come one after another, up to `most`."""
     appeal, listeners = random.normal(size=len(design.clips)), []
-    schedule, heard = BalancedSchedule(design, []), []
-    schedule._random.seed(int(random.integers(2**32)))
+    schedule, heard = BalancedSchedule(design, [], seed=int(random.integers(2**32))), []
     step = max(schedule.length // LOOKS_PER_LISTENER, 1)
     while len(listeners) < most:
         listeners.append(listener := Listener(f"l{len(listeners)}", "", len(listeners)))

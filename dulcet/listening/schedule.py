@@ -56,7 +56,9 @@ class BalancedSchedule:
     Trials are drawn as they are needed, so the panel stays balanced when people drop out.
     """
 
-    def __init__(self, design: Design, listeners: Iterable[Listener]) -> None:
+    def __init__(
+        self, design: Design, listeners: Iterable[Listener], *, seed: int | None = None
+    ) -> None:
         self._size = CLIPS_PER_TRIAL[design.settings.mode]
         self._blocks = list(design.blocks().values())
         possible = [math.comb(len(block), self._size) for block in self._blocks]
@@ -66,7 +68,7 @@ class BalancedSchedule:
         self.distinct_trials = sum(self._fresh)
         self.length = self.distinct_trials + sum(self._repeats)
         self._panel = _Counts(trial for listener in listeners for trial in listener.trials)
-        self._random = random.Random()
+        self._random = random.Random(seed)
 
     def note(self, trial: Trial) -> None:
         self._panel.add(trial)

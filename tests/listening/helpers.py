@@ -47,7 +47,7 @@ def make_runner(store, clock, **design):
     if store.design is None:
         store.save_design(make_design(**design))
         (store.folder / "clip.wav").write_bytes(b"RIFF")
-    return TrialRunner(store, BalancedSchedule(store.design, store.listeners), clock)
+    return TrialRunner(store, BalancedSchedule(store.design, store.listeners, seed=0), clock)
 
 
 def copy_recordings(data, folder, count):

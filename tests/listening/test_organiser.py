@@ -67,7 +67,8 @@ def test_the_page_and_analyze_agree_as_the_voices_table_changes(organiser, tmp_p
         return shown["reliability"]["mean"], shown["within"]
 
     voices.write_text("voice,file\n" + "".join(f"v{n:02},{n}.wav\n" for n in range(12)))
-    assert both() > (0.9, "")
+    reliability, within = both()
+    assert reliability > 0.9 and within == ""
     voices.write_text("voice;Sex\n" + "".join(f"v{n:02};{'FM'[n % 2]}\n" for n in range(12)))
     reliability, within = both()
     assert reliability < 0.6 and within == "sex"

@@ -12,8 +12,7 @@ from tests.listening.helpers import make_design
 def sit(design, count, listeners=None):
     """Everyone's trials, given out in turn as if they all listened at once."""
     listeners = listeners or [Listener(f"l{place}", "", place) for place in range(count)]
-    schedule = BalancedSchedule(design, listeners)
-    schedule._random.seed(0)
+    schedule = BalancedSchedule(design, listeners, seed=0)
     while waiting := [each for each in listeners if len(each.trials) < schedule.length]:
         for listener in waiting:
             listener.trials.append(replace(schedule.next_trial(listener), answer=1))
