@@ -3,8 +3,12 @@
 Audio counts as misread only if some other reading of the same bytes makes more sense of them.
 """
 
+from functools import cache
+from itertools import accumulate
+
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
 from dulcet.audio.decoding import G711
 from dulcet.features.kernels import Float32s
@@ -23,7 +27,8 @@ _WHITE_FLATNESS = 0.75
 def is_out_of_step(samples: Float32s) -> bool:
     """Whether these are noise, and stop being noise when read as 16 bits from one byte on."""
     shifted = np.frombuffer(_as_pcm(samples)[1:-1], "<i2").astype(np.float32)
-    return _flatness(shifted) < 0.6 * _flatness(samples) and _flatness(samples) > 0.4
+    flatness = _flatness(samples)
+    return flatness > 0.4 and _flatness(shifted) < 0.6 * flatness
 
 
 def is_white_noise(samples: Float32s) -> bool:
@@ -33,12 +38,16 @@ def is_white_noise(samples: Float32s) -> bool:
 
 def true_encoding(samples: Float32s, sample_rate: int) -> str | None:
     """The encoding in which the bytes behind `samples` are speech, if there is another."""
-    for encoding, other in _other_decodings(samples):
+    others, declared = _other_decodings(samples), _flatness(samples)
+    # The wrong law of G.711 can still be understood, but is noisier than the right one.
+    for flatness, encoding in sorted((_flatness(other), name) for name, other in others.items()):
+        if flatness >= declared:
+            break
         # A wrong encoding makes the pauses loud too, so they are still among the samples.
-        blocks = _rows(other, sample_rate // 32)
+        blocks = _rows(others[encoding], sample_rate // 32)
         levels = blocks.std(axis=1)
         spoken = blocks[levels > levels.max(initial=0) / 20].ravel()
-        if _flatness(other) < _flatness(samples) and _is_speech(spoken, sample_rate):
+        if _is_speech(spoken, sample_rate):
             return encoding
     return None
 
@@ -48,21 +57,28 @@ def wrong_speed(samples: Float32s, sample_rate: int) -> float | None:
     return next((speed for speed in _SPEEDS if _is_speech(samples, sample_rate / speed)), None)
 
 
-def _other_decodings(samples: Float32s) -> list[tuple[str, Float32s]]:
+def _other_decodings(samples: Float32s) -> dict[str, Float32s]:
     declared, content = "pcm_s16le", _as_pcm(samples)
+    steps = np.frombuffer(content, "<u2")
     for law, table in G711.items():
-        # Of μ-law's two zeros this finds 0xFF, which is common in 16-bit speech.
-        order = table.argsort(stable=True)
-        codes = order[np.searchsorted(table[order], samples, "right") - 1]
-        if np.array_equal(table[codes], samples):
-            declared, content = law, codes.astype(np.uint8).tobytes()
+        codes = _code_of_each_step(law).take(steps)
+        if np.array_equal(table.take(codes), samples):
+            declared, content = law, codes.tobytes()
     content = content[: len(content) // 4 * 4]
     decodings = {law: table[np.frombuffer(content, np.uint8)] for law, table in G711.items()}
     decodings["pcm_s16le"] = np.frombuffer(content, "<i2").astype(np.float32)
     decodings["pcm_f32le"] = np.nan_to_num(np.frombuffer(content, "<f4")).clip(-1, 1)
     del decodings[declared]
-    # The wrong law of G.711 can still be understood, but is noisier than the right one.
-    return sorted(decodings.items(), key=lambda each: _flatness(each[1]))
+    return decodings
+
+
+@cache
+def _code_of_each_step(law: str) -> NDArray[np.uint8]:
+    """The inverse of a G.711 table, by a sample's 16 bits."""
+    codes = np.zeros(2**16, np.uint8)
+    # Of μ-law's two zeros this keeps 0xFF, which is common in 16-bit speech.
+    np.maximum.at(codes, np.frombuffer(_as_pcm(G711[law]), "<u2"), np.arange(256, dtype=np.uint8))
+    return codes
 
 
 def _as_pcm(samples: Float32s) -> bytes:
@@ -76,7 +92,9 @@ def _is_speech(samples: Float32s, sample_rate: float) -> bool:
     samples = soxr.resample(samples - samples.mean(), sample_rate, _DETECTOR_RATE, "LQ")
     detector = SpeechDetector(_DETECTOR_RATE)
     blocks = _rows(samples * np.float32(_DETECTOR_RMS / (samples.std() + 1e-9)), detector.block)
-    return bool(detector(blocks).mean() > _SPEECH_PROBABILITY)
+    # Hold music is examined again and again, and its first third usually rules speech out.
+    doubts = accumulate(np.sum(1 - detector(part)) for part in np.array_split(blocks, 3))
+    return all(doubt < (1 - _SPEECH_PROBABILITY) * len(blocks) for doubt in doubts)
 
 
 def _flatness(samples: Float32s) -> float:
