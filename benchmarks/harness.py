@@ -27,6 +27,9 @@ P99_MS = 100
 # A call costs a quarter more once it is 16 s old than it does before.
 LOAD_SECONDS = 40
 
+# An install keeps its bytecode. Without that, each command compiles its imports for about a second.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 def baseline_folder() -> Path:
     """The released commit's package, unpacked from git once and kept for its numba cache."""
