@@ -66,7 +66,7 @@ def test_forget_leaves_only_that_somebody_was_erased(floor, database):
     floor.tell("Bob", utterances(1), stream="open")
     wait_for(lambda: logged(floor) and len(floor.rows("calls", speaker="Bob")) == 2)
     assert forget("bob", database).exit_code == 0
-    assert floor.speakers() == ["Bob"]
+    wait_for(lambda: floor.speakers() == ["Bob"])
     assert logged(floor, "action", "speaker", speaker="Bob") == [("erased", "(erased)")]
     assert "entries in the access log 1" in forget("grace hopper", database).output
     assert logged(floor, "who", "action", speaker="Ada Ré") == [("(erased)", "viewed")]
