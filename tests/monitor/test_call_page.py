@@ -8,6 +8,7 @@ from tests.monitor.stored import said, wait_until_written
 from tests.monitor.test_conversation import conversation
 from tests.monitor.test_live_page import card
 from tests.monitor.test_stored_call import TWO_TALKERS
+from tests.servers import wait_for
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -65,6 +66,21 @@ def test_a_live_calls_page_follows_it_and_its_alerts_end_with_it(desk, open_page
     expect(page.locator(".call header .tag")).to_have_class(["tag cleared"])
     expect(board.locator("aside li").first).to_contain_text("Noisy line call ended")
     expect(board.locator(".tag.line")).to_have_count(0)
+
+
+def test_a_page_follows_a_call_that_reached_history_before_the_feed(desk, open_page, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(desk.server.feed, "views", dict)
+        desk.tell("Ada", utterances(3), stream="a")
+        wait_for(lambda: len(desk.rows("scores")) == 3)
+        page = open_page(f"{desk.http}/#call/a")
+        expect(page.locator(".call")).to_contain_text("in 3 utterances")
+        expect(page.locator("#connection")).to_have_text("Connected")
+        # Past the page's first look at the feed.
+        page.wait_for_timeout(2500)
+    desk.tell("Ada", utterances(3, after=3), stream="a")
+    expect(page.locator(".call header .tag")).to_have_text(["In progress"])
+    expect(page.locator(".call")).to_contain_text("in 6 utterances")
 
 
 def test_a_pick_on_a_live_call_reaches_its_card_with_the_conversation(desk, open_page):

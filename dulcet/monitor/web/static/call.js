@@ -63,19 +63,24 @@ function callView(first, feed, signal, at) {
     timelines.replaceChildren(...call.channels.flatMap((row) => channelPanels(call, row, timeline, naming)));
   }
 
-  // A call stays in the feed for a while after its end, by when history has all of it.
   async function refresh() {
-    if (signal.aborted || !(feed.calls.has(stream) || !feed.isConnected)) return;
-    await new Promise((done) => setTimeout(done, REFRESH_MS));
     const before = picks;
-    const answer = signal.aborted || (await ask("call", { stream }).catch(() => call));
+    const answer = await ask("call", { stream }).catch(() => call);
     // An answer from before a pick would undo it, and a redraw would lose a click that has begun.
     if (!signal.aborted && picks === before && !page.querySelector("button:active")) keepingFocus(page, () => show(answer));
-    refresh();
+  }
+
+  // A call can reach history before the feed. It stays in the feed for a while after its end, by when history has all of it.
+  async function follow() {
+    while (!signal.aborted) {
+      const mayChange = feed.calls.has(stream) || !feed.isConnected;
+      await new Promise((done) => setTimeout(done, REFRESH_MS));
+      if (mayChange && !signal.aborted) await refresh();
+    }
   }
 
   show(first);
-  refresh();
+  follow();
   player.follow((place) => timeline.showCursor(page, place));
   if (at >= 0) timeline.showCursor(page, at);
   return page;
