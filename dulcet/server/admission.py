@@ -51,7 +51,7 @@ STEADY = Tuning(
     full_load=0.85,
     most_load=1.0,
     usual_wait=0.02,
-    long_wait=0.04,
+    long_wait=0.03,
     late_wait=0.07,
 )
 """For a model that works while people speak."""
