@@ -8,7 +8,6 @@ from tests.monitor.stored import said, wait_until_written
 from tests.monitor.test_conversation import conversation
 from tests.monitor.test_live_page import card
 from tests.monitor.test_stored_call import TWO_TALKERS
-from tests.servers import wait_for
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -72,7 +71,7 @@ def test_a_page_follows_a_call_that_reached_history_before_the_feed(desk, open_p
     with monkeypatch.context() as patch:
         patch.setattr(desk.server.feed, "views", dict)
         desk.tell("Ada", utterances(3), stream="a")
-        wait_for(lambda: len(desk.rows("scores")) == 3)
+        wait_until_written(desk)
         page = open_page(f"{desk.http}/#call/a")
         expect(page.locator(".call")).to_contain_text("in 3 utterances")
         expect(page.locator("#connection")).to_have_text("Connected")
